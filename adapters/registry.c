@@ -1,0 +1,5 @@
+#include "adapters/adapter.h"
+
+const struct adapter *const adapters[] = {
+    NULL,
+};

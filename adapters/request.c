@@ -1,0 +1,12 @@
+#include "adapters/request.h"
+
+void request_reply_error(struct request *request, const struct error *error)
+{
+    /* On the stack, so that even "out of memory" can be reported. */
+    char room[sizeof *error + 128];
+    struct buffer out = {.data = room, .capacity = sizeof room};
+
+    message_put_error(&out, SEVERITY_ERROR, error);
+    struct slice body = slice_after(buffer_slice(&out), MESSAGE_HEADER_BYTES);
+    request->reply(request, (struct message){BACKEND_ERROR, body});
+}

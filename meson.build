@@ -1,0 +1,51 @@
+project('groundwire', 'c',
+  version: '0.1.0',
+  license: 'Apache-2.0',
+  meson_version: '>= 1.0',
+  default_options: [
+    'c_std=c11',
+    'buildtype=debugoptimized',
+    'warning_level=2',
+    'b_pie=true',
+  ],
+)
+
+cc = meson.get_compiler('c')
+
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DGROUNDWIRE_VERSION="@0@"'.format(meson.project_version()),
+  cc.get_supported_arguments(
+    '-Wconversion',
+    '-Wformat=2',
+    '-Wmissing-prototypes',
+    '-Wshadow',
+    '-Wstrict-prototypes',
+    '-Wundef',
+    '-Wvla',
+    '-Wwrite-strings',
+    '-Wno-missing-field-initializers',
+    '-fstack-clash-protection',
+    '-fstack-protector-strong',
+    '-fcf-protection',
+  ),
+  language: 'c',
+)
+if get_option('optimization') != '0' and get_option('b_sanitize') == 'none'
+  add_project_arguments('-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=2', language: 'c')
+endif
+
+# libpg_query carries copies of libc's and libpq's functions, which must not replace the originals.
+add_project_link_arguments('-Wl,--exclude-libs,ALL', '-Wl,-z,relro,-z,now', language: 'c')
+
+root = include_directories('.')
+
+subdir('protocol')
+subdir('policy')
+subdir('certs')
+subdir('runtime')
+subdir('adapters')
+subdir('proxy')
+if get_option('tests')
+  subdir('tests/unit')
+endif

@@ -1,0 +1,20 @@
+/* Everything that is wrong with some files, gathered so that users can mend it all at once. */
+#pragma once
+
+#include "protocol/buffer.h"
+
+/* A zeroed list is valid and empty. */
+struct faults {
+    struct buffer text; /* one line for each: "FILE:LINE: message" */
+    size_t count;
+    const char *file; /* borrowed; the file being read, or NULL */
+};
+
+/* Line 0 is left out. Returns false, for `return faults_add(...)`. */
+bool faults_add(struct faults *faults, unsigned line, const char *format, ...) PRINTF_LIKE(3, 4);
+
+/* Reports an unknown `what` (such as "key"), with the nearest of the NULL-terminated `known`. */
+bool faults_unknown(struct faults *faults, unsigned line, const char *what, const char *name,
+                    const char *const *known);
+
+void faults_clear(struct faults *faults);

@@ -1,0 +1,29 @@
+/* The part of a Bind message after its two names: parameter values, and the result's formats. */
+#pragma once
+
+#include "protocol/buffer.h"
+#include "protocol/cursor.h"
+#include "protocol/error.h"
+
+/* Borrows the message. */
+struct bind {
+    struct slice wire; /* all of it, to be forwarded as it came */
+    struct slice parameter_formats;
+    struct slice values; /* `count` items for cursor_value() */
+    struct slice result_formats;
+    uint16_t count;
+};
+
+/* No parameters, and text results. */
+extern const struct bind bind_nothing;
+
+MUST_CHECK bool bind_decode(struct slice wire, struct bind *bind, struct error *error);
+
+/* Writes what bind_decode() reads, for text values and text results. */
+void bind_put_text(struct buffer *out, const struct slice *values, size_t count);
+
+/* Looks up one item in either list of formats. */
+bool bind_is_binary(struct slice formats, size_t index);
+
+/* The type that a Parse message's array of OIDs gives a parameter, or 0. */
+uint32_t bind_declared_type(struct slice types, size_t index);

@@ -1,0 +1,151 @@
+#include "protocol/buffer.h"
+
+#include <assert.h>
+#include <endian.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    FIRST_CAPACITY = 64
+};
+
+static void compact(struct buffer *buffer)
+{
+    if (buffer->start == 0)
+        return;
+    memmove(buffer->data, buffer->data + buffer->start, buffer_size(buffer));
+    buffer->end -= buffer->start;
+    buffer->start = 0;
+}
+
+static bool make_room(struct buffer *buffer, size_t size)
+{
+    /* Sliding down is enough only if it frees as much as it copies; that keeps writes linear. */
+    bool worthwhile = buffer->start >= buffer_size(buffer);
+
+    compact(buffer);
+    if (worthwhile && buffer->data && buffer->capacity - buffer->end >= size)
+        return true;
+    if (size > SIZE_MAX / 2 - buffer->end)
+        return false;
+
+    size_t capacity = buffer->data ? 2 * buffer->end : FIRST_CAPACITY;
+    if (capacity < buffer->end + size)
+        capacity = buffer->end + size;
+    if (capacity <= buffer->capacity)
+        return true;
+    char *data = realloc(buffer->data, capacity);
+    if (!data)
+        return false;
+    buffer->data = data;
+    buffer->capacity = capacity;
+    return true;
+}
+
+char *buffer_reserve(struct buffer *buffer, size_t size)
+{
+    if (!buffer->failed && (!buffer->data || buffer->capacity - buffer->end < size))
+        buffer->failed = !make_room(buffer, size);
+    return buffer->failed ? NULL : buffer->data + buffer->end;
+}
+
+void buffer_put(struct buffer *buffer, struct slice bytes)
+{
+    char *room = bytes.size ? buffer_reserve(buffer, bytes.size) : NULL;
+
+    if (!room)
+        return;
+    memcpy(room, bytes.data, bytes.size);
+    buffer->end += bytes.size;
+}
+
+void buffer_put_string(struct buffer *buffer, struct slice text)
+{
+    buffer_put(buffer, text);
+    buffer_put_u8(buffer, 0);
+}
+
+void buffer_put_u8(struct buffer *buffer, uint8_t value)
+{
+    buffer_put(buffer, (struct slice){(const char *)&value, sizeof value});
+}
+
+void buffer_put_u16(struct buffer *buffer, uint16_t value)
+{
+    value = htobe16(value);
+    buffer_put(buffer, (struct slice){(const char *)&value, sizeof value});
+}
+
+void buffer_put_u32(struct buffer *buffer, uint32_t value)
+{
+    value = htobe32(value);
+    buffer_put(buffer, (struct slice){(const char *)&value, sizeof value});
+}
+
+void buffer_put_u64(struct buffer *buffer, uint64_t value)
+{
+    value = htobe64(value);
+    buffer_put(buffer, (struct slice){(const char *)&value, sizeof value});
+}
+
+void buffer_printf(struct buffer *buffer, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    int size = vsnprintf(NULL, 0, format, arguments);
+    va_end(arguments);
+
+    char *room = size < 0 ? NULL : buffer_reserve(buffer, (size_t)size + 1);
+    if (!room) {
+        buffer->failed = true;
+        return;
+    }
+    va_start(arguments, format);
+    buffer->end += (size_t)vsnprintf(room, (size_t)size + 1, format, arguments);
+    va_end(arguments);
+}
+
+void buffer_patch_u32(struct buffer *buffer, size_t offset, uint32_t value)
+{
+    if (buffer->failed)
+        return;
+    assert(offset + sizeof value <= buffer_size(buffer));
+    value = htobe32(value);
+    memcpy(buffer->data + buffer->start + offset, &value, sizeof value);
+}
+
+void buffer_consume(struct buffer *buffer, size_t size)
+{
+    assert(size <= buffer_size(buffer));
+    buffer->start += size;
+    if (buffer->start == buffer->end)
+        buffer->start = buffer->end = 0;
+}
+
+void buffer_truncate(struct buffer *buffer, size_t size)
+{
+    if (size < buffer_size(buffer))
+        buffer->end = buffer->start + size;
+}
+
+void buffer_reset(struct buffer *buffer)
+{
+    buffer->start = buffer->end = 0;
+    buffer->failed = false;
+}
+
+void buffer_clear(struct buffer *buffer)
+{
+    free(buffer->data);
+    *buffer = (struct buffer){0};
+}
+
+char *buffer_take_string(struct buffer *buffer)
+{
+    char *text = buffer->failed ? NULL : slice_copy(buffer_slice(buffer));
+
+    buffer_clear(buffer);
+    return text;
+}

@@ -1,0 +1,16 @@
+/* What one client may send or make the proxy keep. Past a limit comes SQLSTATE 54000. */
+#pragma once
+
+enum {
+    LIMIT_STARTUP_BYTES = 64 << 10,
+    LIMIT_STATEMENT_BYTES = 1 << 20,
+    LIMIT_MESSAGE_BYTES = 16 << 20,
+    LIMIT_HELD_BYTES = 16 << 20,    /* rows held for a match or a row limit, and HTTP bodies */
+    LIMIT_ROW_BYTES = 1 << 30,      /* one message from a Source: PostgreSQL's own limit */
+    LIMIT_SESSION_BYTES = 64 << 20, /* all of a client's prepared statements and portals */
+    LIMIT_PREPARED_STATEMENTS = 10000,
+    LIMIT_PORTALS = 1000,
+    LIMIT_SAVEPOINTS = 10000,
+    LIMIT_SETTINGS = 200,
+    LIMIT_SETTING_BYTES = 16 << 10,
+};

@@ -1,0 +1,20 @@
+sources = files(
+  'bind.c',
+  'buffer.c',
+  'cursor.c',
+  'error.c',
+  'message.c',
+  'pairs.c',
+  'result.c',
+  'slice.c',
+  'table.c',
+)
+needs = []
+subdir('login')
+subdir('values')
+
+protocol = declare_dependency(
+  link_with: static_library('protocol', sources, include_directories: root, dependencies: needs),
+  include_directories: root,
+  dependencies: needs,
+)

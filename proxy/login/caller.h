@@ -1,0 +1,20 @@
+/* Who is connected, and what was fixed at login. */
+#pragma once
+
+#include "policy/match/match.h"
+#include "proxy/config/config.h"
+
+struct caller {
+    struct config *config; /* a reference */
+    const struct user *user;
+    struct source *source;  /* NULL for the database "groundwire" */
+    struct match *match;    /* NULL if results are not matched */
+    struct pairs context;   /* the user's pinned fields, and the client's */
+    struct pairs arguments; /* ground.arg.* */
+    struct rules *rules;    /* ground.rule.*; or NULL */
+    bool brought_context;   /* the client gave a ground.ctx.* */
+    char address[48];
+};
+
+/* Frees all that it holds. A zeroed caller is safe to clear. */
+void caller_clear(struct caller *caller);

@@ -1,0 +1,16 @@
+sources = files(
+)
+needs = [adapters]
+subdir('config')
+subdir('ground')
+subdir('login')
+subdir('pool')
+subdir('server')
+subdir('session')
+
+proxy = declare_dependency(
+  link_with: static_library('proxy', sources, include_directories: root, dependencies: needs),
+  include_directories: root,
+  dependencies: needs,
+)
+subdir('commands')

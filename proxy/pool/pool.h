@@ -1,0 +1,36 @@
+/* One worker's connections to one Source, the requests that wait for them, and their deadlines. */
+#pragma once
+
+#include "proxy/server/worker.h"
+
+/* The worker's pool for a Source, made at first use. NULL without memory. */
+struct pool *pool_of(struct worker *worker, struct source *source);
+
+/* Closes the worker's pools, once they have no requests or leases. The loop is held meanwhile. */
+void pools_close(struct worker *worker);
+
+/* What the Source's server reports, as of the last connection; NULL before the first. */
+const struct pairs *pool_parameters(const struct pool *pool);
+
+/* Queues a request. If it is not done by its deadline, it ends with 57014. */
+void pool_submit(struct pool *pool, struct request *request);
+/* Stops a request, with no further callback. Harmless if it is done, or was never submitted. */
+void pool_abandon(struct request *request);
+/* Clears `paused`. */
+void pool_resume(struct request *request);
+
+enum lease_state {
+    LEASE_NONE, /* the next request that names it takes a connection */
+    LEASE_HELD,
+    LEASE_LOST,    /* the connection broke; requests fail until it is released */
+    LEASE_EXPIRED, /* it was idle for too long; likewise */
+};
+
+/* A claim on one connection, with a transaction open on it. A zeroed lease is valid. */
+struct lease {
+    enum lease_state state;
+    struct slot *slot;
+};
+
+/* Rolls the transaction back, and gives up the connection. Abandon its request first. */
+void pool_release(struct lease *lease);

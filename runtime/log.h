@@ -1,0 +1,13 @@
+/* Lines for the operator, on stderr, from any thread. Never pass a secret or a Source's value. */
+#pragma once
+
+#include "protocol/base.h"
+
+enum log_level {
+    LOG_LEVEL_INFO,
+    LOG_LEVEL_WARNING,
+    LOG_LEVEL_ERROR,
+};
+
+/* Control characters are replaced, so that users' text cannot forge a line. */
+void log_line(enum log_level level, const char *format, ...) PRINTF_LIKE(2, 3);
