@@ -1,0 +1,36 @@
+/* The running proxy: its listeners and its workers. */
+#pragma once
+
+#include "proxy/config/config.h"
+
+struct server;
+
+/* Where a listener is bound, as a client would name it. */
+struct server_address {
+    char host[108]; /* a numeric address with no brackets, or the directory of a Unix socket */
+    uint16_t port;
+};
+
+/*
+ * Binds and logs each address of `listen`, and starts the workers: clients are served from then on.
+ * An address is HOST, HOST:PORT, [IPV6]:PORT, /DIRECTORY or /DIRECTORY:PORT. The host "*" is every
+ * interface, the default port is 6433, and port 0 picks a free one. No `workers` means one for each
+ * core. It takes a reference of its own to the configuration, and ignores SIGPIPE for the process.
+ * An address that is malformed, or off loopback with no certificate, is SQLSTATE_CONFIGURATION.
+ */
+struct server *server_new(struct config *config, struct error *error);
+
+/* The bound addresses, in the order of `listen`; NULL past the last. Borrowed from the server. */
+const struct server_address *server_address(const struct server *server, size_t index);
+
+/* Blocks until SIGTERM, SIGINT or server_stop(), and then until the clients have drained. */
+void server_run(struct server *server);
+
+/* Starts the drain, from any thread, and returns at once. A second call ends busy clients too. */
+void server_stop(struct server *server);
+
+/* Stops and drains first, if server_run() has not. Harmless on NULL. */
+void server_free(struct server *server);
+
+/* Checks one address of `listen` without binding it. `has_tls`: there is a certificate. */
+MUST_CHECK bool server_check_address(const char *address, bool has_tls, struct error *error);
