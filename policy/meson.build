@@ -1,4 +1,5 @@
 sources = files(
+  'rules/template.c',
 )
 needs = [protocol]
 subdir('dialect')
