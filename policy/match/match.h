@@ -4,6 +4,8 @@
 #include "protocol/error.h"
 #include "protocol/pairs.h"
 
+struct json_object;
+
 enum expectation {
     EXPECT_ROW,
     EXPECT_ABSENT,
@@ -47,3 +49,7 @@ MUST_CHECK bool matcher_row(struct matcher *matcher, struct slice row, struct er
 MUST_CHECK bool matcher_end(struct matcher *matcher, struct error *error);
 
 void matcher_clear(struct matcher *matcher);
+
+/* Judges one JSON object as a row, whatever the match expects. Fails as matcher_row() does. */
+MUST_CHECK bool match_record(const struct match *match, struct json_object *record, int64_t now,
+                             struct error *error);

@@ -1,1 +1,2 @@
-sources += files()
+sources += files('json.c')
+needs += [dependency('json-c')]

@@ -1,0 +1,29 @@
+/* JSON through json-c, without the ways in which it loses digits or guesses. */
+#pragma once
+
+#include "protocol/error.h"
+#include "protocol/slice.h"
+
+#include <json-c/json.h>
+
+enum {
+    EXACT_JSON_DEPTH = 200
+};
+
+/*
+ * Parses one whole JSON text; JSON's null gives NULL. Release `value` with json_object_put().
+ * Refuses repeated keys, NaN and bad UTF-8, in a message that quotes nothing. Every number prints
+ * with all its digits, so an integer too long for 64 bits has the type json_type_double.
+ */
+MUST_CHECK bool exact_json_parse(struct slice text, struct json_object **value,
+                                 struct error *error);
+
+/* A string's bytes, or any other value as JSON; a NULL slice for null. Borrowed from `value`. */
+struct slice exact_json_text(struct json_object *value);
+
+/*
+ * Follows a dotted path, with numbers for array positions; a key may itself hold dots. `found` is
+ * borrowed, and NULL for null. Fails if the path leads nowhere, or to more than one place.
+ */
+MUST_CHECK bool exact_json_find(struct json_object *root, const char *path,
+                                struct json_object **found);
