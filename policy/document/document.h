@@ -4,6 +4,13 @@
 #include "protocol/buffer.h"
 #include "protocol/error.h"
 
+/* Limits, counted with every alias expanded. */
+enum {
+    DOCUMENT_DEPTH = 64,
+    DOCUMENT_NODES = 1000000,
+    DOCUMENT_BYTES = 64 << 20,
+};
+
 enum node_kind {
     NODE_NULL,
     NODE_SCALAR,
@@ -23,7 +30,8 @@ struct node {
 
 /*
  * Expands anchors and merge keys; refuses duplicate keys, tags and excessive size or depth.
- * On failure `line` says where. Free the result with document_free().
+ * On failure `line` says where, and the error quotes no value. An empty document is NODE_NULL.
+ * Aliases share their children, so the tree must not be changed. Free it with document_free().
  */
 struct node *document_parse(struct slice text, unsigned *line, struct error *error);
 void document_free(struct node *root);
@@ -33,3 +41,5 @@ const struct node *node_get(const struct node *map, const char *key);
 
 /* Appends the node as JSON. Plain scalars that are JSON numbers or booleans stay so. */
 void node_put_json(struct buffer *out, const struct node *node);
+/* Appends text as it is written between JSON's quotes. */
+void node_put_escaped(struct buffer *out, struct slice text);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "protocol/buffer.h"
+#include "protocol/error.h"
 
 /* A zeroed list is valid and empty. */
 struct faults {
@@ -12,6 +13,10 @@ struct faults {
 
 /* Line 0 is left out. Returns false, for `return faults_add(...)`. */
 bool faults_add(struct faults *faults, unsigned line, const char *format, ...) PRINTF_LIKE(3, 4);
+
+/* Reports an error, with its detail and hint. */
+bool faults_add_error(struct faults *faults, unsigned line, const struct error *error);
+bool faults_no_memory(struct faults *faults);
 
 /* Reports an unknown `what` (such as "key"), with the nearest of the NULL-terminated `known`. */
 bool faults_unknown(struct faults *faults, unsigned line, const char *what, const char *name,

@@ -1,0 +1,388 @@
+#include "policy/document/document.h"
+
+#include "protocol/table.h"
+
+#include <stdlib.h>
+#include <yaml.h>
+
+/* One allocation. They are all freed together, which lets aliases share subtrees. */
+struct block {
+    struct block *next;
+    max_align_t bytes[];
+};
+
+struct document {
+    struct node root;
+    struct block *blocks;
+};
+
+/* The size of a tree, with its aliases expanded. */
+struct extent {
+    size_t nodes;
+    size_t bytes;
+    unsigned depth;
+};
+
+struct anchor {
+    struct table_entry entry;
+    struct node node;
+    struct extent extent;
+};
+
+struct reader {
+    yaml_parser_t parser;
+    yaml_event_t event;
+    struct slice text;
+    struct document *document;
+    struct table anchors;
+    struct extent extent; /* of all that has been read; `depth` is the deepest so far */
+    unsigned depth;
+    unsigned line;
+    struct error *error;
+};
+
+/* A list or a map that is being read. */
+struct members {
+    struct buffer nodes;
+    struct table keys;
+};
+
+static bool read_node(struct reader *reader, struct node *node);
+
+static void *allocate(struct reader *reader, size_t size)
+{
+    struct block *block = calloc(1, sizeof(*block) + size);
+    if (!block) {
+        error_no_memory(reader->error);
+        return NULL;
+    }
+    block->next = reader->document->blocks;
+    reader->document->blocks = block;
+    return block->bytes;
+}
+
+/* A copy that belongs to the document, with a NUL after it. */
+static void *keep(struct reader *reader, struct slice bytes)
+{
+    void *copy = allocate(reader, bytes.size + 1);
+    return copy ? memcpy(copy, bytes.data, bytes.size) : NULL;
+}
+
+static bool refuse(struct reader *reader, const char *message, const char *hint)
+{
+    error_set(reader->error, SQLSTATE_CONFIGURATION, "%s", message);
+    return error_hint(reader->error, "%s", hint);
+}
+
+static unsigned line_at(struct slice text, size_t offset)
+{
+    unsigned line = 1;
+    for (size_t i = 0; i < offset && i < text.size; i++)
+        line += text.data[i] == '\n';
+    return line;
+}
+
+static bool line_holds(struct slice text, unsigned line, const char *needle)
+{
+    const char *end = text.size ? memchr(text.data, '\n', text.size) : NULL;
+    while (end && --line) {
+        text = slice_after(text, (size_t)(end - text.data) + 1);
+        end = memchr(text.data, '\n', text.size);
+    }
+    return memmem(text.data, end ? (size_t)(end - text.data) : text.size, needle, strlen(needle));
+}
+
+static const char *syntax_hint(const struct reader *reader)
+{
+    static const struct {
+        const char *sign; /* on the faulty line */
+        const char *hint;
+    } hints[] = {
+        {"\t", "Indent with spaces: YAML does not allow tabs there."},
+        {"${", "Between { } or [ ], put \"${env:NAME}\" in quotes."},
+        {"\\", "Between double quotes a backslash starts an escape; single quotes keep it."},
+    };
+    if (reader->parser.error == YAML_READER_ERROR)
+        return "Save the text as UTF-8.";
+    for (size_t i = 0; i < COUNT_OF(hints); i++)
+        if (line_holds(reader->text, reader->line, hints[i].sign))
+            return hints[i].hint;
+    return "";
+}
+
+static bool refuse_syntax(struct reader *reader)
+{
+    const yaml_parser_t *parser = &reader->parser;
+    if (parser->error == YAML_MEMORY_ERROR || !parser->problem)
+        return error_no_memory(reader->error);
+    reader->line = parser->error == YAML_READER_ERROR
+                       ? line_at(reader->text, parser->problem_offset)
+                       : (unsigned)parser->problem_mark.line + 1;
+    error_set(reader->error, SQLSTATE_SYNTAX, "invalid YAML: %s", parser->problem);
+    if (parser->context)
+        error_detail(reader->error, "This was %s that starts on line %zu.", parser->context,
+                     parser->context_mark.line + 1);
+    return error_hint(reader->error, "%s", syntax_hint(reader));
+}
+
+static bool advance(struct reader *reader)
+{
+    yaml_event_delete(&reader->event);
+    if (!yaml_parser_parse(&reader->parser, &reader->event))
+        return refuse_syntax(reader);
+    reader->line = (unsigned)reader->event.start_mark.line + 1;
+    return true;
+}
+
+/* Counts a subtree that hangs at the present depth. */
+static bool spend(struct reader *reader, struct extent more)
+{
+    struct extent *total = &reader->extent;
+    total->nodes += more.nodes;
+    total->bytes += more.bytes;
+    if (reader->depth + more.depth > total->depth)
+        total->depth = reader->depth + more.depth;
+    if (total->depth > DOCUMENT_DEPTH)
+        return error_set(reader->error, SQLSTATE_PAST_LIMIT,
+                         "document is nested more than %d levels deep", DOCUMENT_DEPTH);
+    if (total->nodes > DOCUMENT_NODES || total->bytes > DOCUMENT_BYTES)
+        return error_set(reader->error, SQLSTATE_PAST_LIMIT,
+                         "document expands to more than %d values or %d MiB", DOCUMENT_NODES,
+                         DOCUMENT_BYTES >> 20);
+    return true;
+}
+
+static bool means_null(struct slice text)
+{
+    return text.size == 0 || slice_is(text, "~") || slice_is(text, "null") ||
+           slice_is(text, "Null") || slice_is(text, "NULL");
+}
+
+static bool read_scalar(struct reader *reader, struct node *node)
+{
+    const yaml_event_t *event = &reader->event;
+    struct slice text = {(const char *)event->data.scalar.value, event->data.scalar.length};
+    if (memchr(text.data, '\0', text.size))
+        return refuse(reader, "text cannot hold a NUL character", "");
+    node->quoted = event->data.scalar.style != YAML_PLAIN_SCALAR_STYLE;
+    if (!node->quoted && means_null(text))
+        return spend(reader, (struct extent){.nodes = 1});
+    node->kind = NODE_SCALAR;
+    node->text = keep(reader, text);
+    return node->text && spend(reader, (struct extent){.nodes = 1, .bytes = text.size});
+}
+
+static bool add_member(struct reader *reader, struct members *members, const struct node *member)
+{
+    if (member->key) {
+        struct table_entry *entry = allocate(reader, sizeof(*entry));
+        if (!entry || !table_add(&members->keys, entry, slice_of(member->key)))
+            return error_no_memory(reader->error);
+    }
+    buffer_put(&members->nodes, (struct slice){(const char *)member, sizeof(*member)});
+    return !members->nodes.failed || error_no_memory(reader->error);
+}
+
+static bool read_items(struct reader *reader, struct members *members)
+{
+    while (advance(reader)) {
+        if (reader->event.type == YAML_SEQUENCE_END_EVENT)
+            return true;
+        struct node item;
+        if (!read_node(reader, &item) || !add_member(reader, members, &item))
+            break;
+    }
+    return false;
+}
+
+/* Adds the members that the map does not have already. */
+static bool merge_map(struct reader *reader, struct members *members, const struct node *map)
+{
+    if (map->kind != NODE_MAP) {
+        reader->line = map->line;
+        return refuse(reader, "merge key \"<<\" takes a map or a list of maps", "");
+    }
+    for (size_t i = 0; i < map->count; i++) {
+        const struct node *member = &map->children[i];
+        if (!table_find(&members->keys, slice_of(member->key)) &&
+            !add_member(reader, members, member))
+            return false;
+    }
+    return true;
+}
+
+static bool merge(struct reader *reader, struct members *members, const struct node *value)
+{
+    if (value->kind != NODE_LIST)
+        return merge_map(reader, members, value);
+    for (size_t i = 0; i < value->count; i++)
+        if (!merge_map(reader, members, &value->children[i]))
+            return false;
+    return true;
+}
+
+/* Reads a key and its value. That of a merge key is put aside, since the other keys outrank it. */
+static bool read_pair(struct reader *reader, struct members *members, struct node *merged)
+{
+    struct node key;
+    if (!read_node(reader, &key))
+        return false;
+    if (key.kind != NODE_SCALAR)
+        return refuse(reader, "a key must be text",
+                      "Put a value that starts with { in quotes, as in \"{name}\".");
+    bool merges = !key.quoted && strcmp(key.text, "<<") == 0;
+    if (merges ? merged->key != NULL : table_find(&members->keys, slice_of(key.text)) != NULL)
+        return error_set(reader->error, SQLSTATE_CONFIGURATION, "key \"%s\" is given twice",
+                         key.text);
+    struct node value;
+    if (!advance(reader) || !read_node(reader, &value))
+        return false;
+    value.key = key.text;
+    value.line = key.line;
+    if (merges)
+        *merged = value;
+    return merges || add_member(reader, members, &value);
+}
+
+static bool read_pairs(struct reader *reader, struct members *members)
+{
+    struct node merged = {0};
+    while (advance(reader)) {
+        if (reader->event.type == YAML_MAPPING_END_EVENT)
+            return !merged.key || merge(reader, members, &merged);
+        if (!read_pair(reader, members, &merged))
+            break;
+    }
+    return false;
+}
+
+static bool read_collection(struct reader *reader, struct node *node)
+{
+    if (!spend(reader, (struct extent){.nodes = 1, .depth = 1}))
+        return false;
+    node->kind = reader->event.type == YAML_MAPPING_START_EVENT ? NODE_MAP : NODE_LIST;
+    struct members members = {0};
+    reader->depth++;
+    if (node->kind == NODE_MAP ? read_pairs(reader, &members) : read_items(reader, &members)) {
+        node->count = buffer_size(&members.nodes) / sizeof(struct node);
+        node->children = keep(reader, buffer_slice(&members.nodes));
+    }
+    reader->depth--;
+    buffer_clear(&members.nodes);
+    table_clear(&members.keys, NULL);
+    return node->children != NULL;
+}
+
+static bool read_value(struct reader *reader, struct node *node)
+{
+    return reader->event.type == YAML_SCALAR_EVENT ? read_scalar(reader, node)
+                                                   : read_collection(reader, node);
+}
+
+/* The anchor is known only once its value has ended, so no value can contain itself. */
+static bool read_anchored(struct reader *reader, struct node *node, const char *label)
+{
+    struct anchor *anchor = allocate(reader, sizeof(*anchor));
+    struct slice name = slice_of(keep(reader, slice_of(label)));
+    struct extent before = reader->extent;
+    reader->extent.depth = reader->depth;
+    if (!anchor || !name.data || !read_value(reader, node))
+        return false;
+    anchor->node = *node;
+    anchor->extent =
+        (struct extent){reader->extent.nodes - before.nodes, reader->extent.bytes - before.bytes,
+                        reader->extent.depth - reader->depth};
+    if (before.depth > reader->extent.depth)
+        reader->extent.depth = before.depth;
+    struct table_entry *hidden = table_find(&reader->anchors, name);
+    if (hidden)
+        table_remove(&reader->anchors, hidden);
+    return table_add(&reader->anchors, &anchor->entry, name) || error_no_memory(reader->error);
+}
+
+/* No message names an alias or a tag, since it may be an unquoted password. */
+static bool read_alias(struct reader *reader, struct node *node)
+{
+    struct slice name = slice_of((const char *)reader->event.data.alias.anchor);
+    struct table_entry *entry = table_find(&reader->anchors, name);
+    if (!entry)
+        return refuse(reader, "alias has no anchor before it",
+                      "Put text that starts with * in quotes.");
+    const struct anchor *anchor = CONTAINER_OF(entry, struct anchor, entry);
+    *node = anchor->node;
+    node->line = reader->line;
+    return spend(reader, anchor->extent);
+}
+
+/* Reads the node that the present event starts. */
+static bool read_node(struct reader *reader, struct node *node)
+{
+    *node = (struct node){.line = reader->line};
+    if (reader->event.type == YAML_ALIAS_EVENT)
+        return read_alias(reader, node);
+    /* A scalar, a list and a map share these two members: a common initial sequence. */
+    const char *anchor = (const char *)reader->event.data.scalar.anchor;
+    if (reader->event.data.scalar.tag)
+        return refuse(reader, "YAML tags are not supported",
+                      "Put text that starts with ! in quotes.");
+    return anchor ? read_anchored(reader, node, anchor) : read_value(reader, node);
+}
+
+/* Further documents may follow only if they are empty, as after a closing "---". */
+static bool read_stream(struct reader *reader)
+{
+    struct node *root = &reader->document->root;
+    while (advance(reader)) {
+        if (reader->event.type == YAML_STREAM_END_EVENT)
+            return true;
+        if (reader->event.type != YAML_DOCUMENT_START_EVENT)
+            continue;
+        struct node node;
+        if (!advance(reader) || !read_node(reader, &node))
+            break;
+        if (root->kind == NODE_NULL) {
+            *root = node;
+        } else if (node.kind != NODE_NULL) {
+            reader->line = node.line;
+            return refuse(reader, "only one YAML document is allowed",
+                          "Remove the \"---\" above this line.");
+        }
+    }
+    return false;
+}
+
+struct node *document_parse(struct slice text, unsigned *line, struct error *error)
+{
+    struct reader reader = {.text = text.data ? text : SLICE(""), .error = error};
+    *line = 0;
+    reader.document = calloc(1, sizeof(*reader.document));
+    if (!reader.document || !yaml_parser_initialize(&reader.parser)) {
+        free(reader.document);
+        error_no_memory(error);
+        return NULL;
+    }
+    yaml_parser_set_input_string(&reader.parser, (const unsigned char *)reader.text.data,
+                                 reader.text.size);
+    bool ok = read_stream(&reader);
+    yaml_event_delete(&reader.event);
+    yaml_parser_delete(&reader.parser);
+    table_clear(&reader.anchors, NULL);
+    if (ok)
+        return &reader.document->root;
+    *line = reader.line;
+    document_free(&reader.document->root);
+    return NULL;
+}
+
+void document_free(struct node *root)
+{
+    if (!root)
+        return;
+    struct document *document = CONTAINER_OF(root, struct document, root);
+    while (document->blocks) {
+        struct block *block = document->blocks;
+        document->blocks = block->next;
+        free(block);
+    }
+    free(document);
+}

@@ -1,0 +1,101 @@
+#include "policy/document/document.h"
+
+const struct node *node_get(const struct node *map, const char *key)
+{
+    if (!map || map->kind != NODE_MAP)
+        return NULL;
+    for (size_t i = 0; i < map->count; i++)
+        if (strcmp(map->children[i].key, key) == 0)
+            return &map->children[i];
+    return NULL;
+}
+
+void node_put_escaped(struct buffer *out, struct slice text)
+{
+    for (size_t i = 0; i < text.size; i++) {
+        uint8_t byte = (uint8_t)text.data[i];
+        if (byte < ' ')
+            buffer_printf(out, "\\u%04x", byte);
+        else if (byte == '"' || byte == '\\')
+            buffer_printf(out, "\\%c", byte);
+        else
+            buffer_put_u8(out, byte);
+    }
+}
+
+static void put_string(struct buffer *out, const char *text)
+{
+    buffer_put_u8(out, '"');
+    node_put_escaped(out, slice_of(text));
+    buffer_put_u8(out, '"');
+}
+
+static bool skip_digits(const char **text)
+{
+    size_t count = strspn(*text, "0123456789");
+    *text += count;
+    return count > 0;
+}
+
+static bool skip_one_of(const char **text, const char *set)
+{
+    bool found = **text && strchr(set, **text);
+    *text += found;
+    return found;
+}
+
+/* By JSON's grammar, so 007 and 1. stay text. */
+static bool is_number(const char *text)
+{
+    skip_one_of(&text, "-");
+    if (!skip_one_of(&text, "0") && !skip_digits(&text))
+        return false;
+    if (skip_one_of(&text, ".") && !skip_digits(&text))
+        return false;
+    if (skip_one_of(&text, "eE")) {
+        skip_one_of(&text, "+-");
+        if (!skip_digits(&text))
+            return false;
+    }
+    return *text == '\0';
+}
+
+static void put_plain(struct buffer *out, const char *text)
+{
+    if (slice_is_folded(slice_of(text), "true"))
+        buffer_put(out, SLICE("true"));
+    else if (slice_is_folded(slice_of(text), "false"))
+        buffer_put(out, SLICE("false"));
+    else if (is_number(text))
+        buffer_put(out, slice_of(text));
+    else
+        put_string(out, text);
+}
+
+static void put_collection(struct buffer *out, const struct node *node)
+{
+    bool map = node->kind == NODE_MAP;
+    buffer_put_u8(out, map ? '{' : '[');
+    for (size_t i = 0; i < node->count; i++) {
+        if (i > 0)
+            buffer_put_u8(out, ',');
+        if (map) {
+            put_string(out, node->children[i].key);
+            buffer_put_u8(out, ':');
+        }
+        node_put_json(out, &node->children[i]);
+    }
+    buffer_put_u8(out, map ? '}' : ']');
+}
+
+void node_put_json(struct buffer *out, const struct node *node)
+{
+    if (node->kind == NODE_NULL)
+        buffer_put(out, SLICE("null"));
+    else if (node->kind != NODE_SCALAR)
+        put_collection(out, node);
+    else if (node->quoted)
+        put_string(out, node->text);
+    else
+        put_plain(out, node->text);
+}
