@@ -1,4 +1,6 @@
 sources = files(
+  'authority.c',
+  'tls.c',
 )
 needs = [protocol, dependency('openssl')]
 

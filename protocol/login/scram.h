@@ -32,3 +32,21 @@ void scram_secret_free(struct scram_secret *secret);
 
 /* Appends the verifier, in PostgreSQL's format. */
 void scram_secret_print(const struct scram_secret *secret, struct buffer *out);
+
+/* Whether the secret was made from this password. It takes milliseconds. */
+bool scram_secret_accepts(const struct scram_secret *secret, struct slice password);
+
+/*
+ * A secret that no password fits, for a user who does not exist. It is the same for the same name
+ * and key, and has the cost and salt size of `model`, unless that is NULL.
+ */
+MUST_CHECK bool scram_secret_mock(struct scram_secret *mock, struct slice user,
+                                  const unsigned char key[SCRAM_KEY_BYTES],
+                                  const struct scram_secret *model);
+
+/* HMAC-SHA-256. Fails only without memory. */
+MUST_CHECK bool scram_sign(const unsigned char key[SCRAM_KEY_BYTES], struct slice text,
+                           unsigned char signature[SCRAM_KEY_BYTES]);
+/* Whether this is the client's key. It takes the same time either way. */
+bool scram_secret_fits(const struct scram_secret *secret,
+                       const unsigned char client_key[SCRAM_KEY_BYTES]);

@@ -1,0 +1,227 @@
+#include "certs/authority.h"
+
+#include "certs/tls.h"
+#include "protocol/buffer.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <openssl/pem.h>
+#include <openssl/rand.h>
+#include <openssl/x509v3.h>
+#include <unistd.h>
+
+enum {
+    CA_DAYS = 3650,
+    SERVER_DAYS = 825,            /* the most that Apple's systems accept */
+    CLOCK_SKEW_SECONDS = 60 * 60, /* a client's clock may be behind ours */
+    MOST_HOST_NAME_BYTES = 253,
+};
+
+struct extension {
+    int id;
+    const char *value;
+};
+
+struct profile {
+    const char *title;
+    int days;
+    struct extension extensions[6]; /* ends with a zeroed row */
+};
+
+static const struct profile ca_profile = {
+    "Groundwire local CA",
+    CA_DAYS,
+    {
+        {NID_basic_constraints, "critical,CA:TRUE,pathlen:0"},
+        {NID_key_usage, "critical,keyCertSign,cRLSign"},
+        {NID_subject_key_identifier, "hash"},
+    },
+};
+
+static const struct profile server_profile = {
+    "Groundwire server",
+    SERVER_DAYS,
+    {
+        {NID_basic_constraints, "critical,CA:FALSE"},
+        {NID_key_usage, "critical,digitalSignature"},
+        {NID_ext_key_usage, "serverAuth"},
+        {NID_subject_key_identifier, "hash"},
+        {NID_authority_key_identifier, "keyid:always"},
+    },
+};
+
+struct identity {
+    X509 *cert;
+    EVP_PKEY *key;
+};
+
+/* One PEM file: a certificate or a key. */
+struct output {
+    const char *name;
+    X509 *cert;
+    EVP_PKEY *key;
+};
+
+static bool is_address(const char *name)
+{
+    struct in6_addr address;
+    return inet_pton(AF_INET, name, &address) == 1 || inet_pton(AF_INET6, name, &address) == 1;
+}
+
+static bool is_host_name(const char *name)
+{
+    const char *plain = slice_starts(slice_of(name), "*.") ? name + 2 : name;
+    size_t size =
+        strspn(plain, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.");
+
+    return size > 0 && size <= MOST_HOST_NAME_BYTES && plain[size] == '\0';
+}
+
+/* Lists the names in OpenSSL's configuration syntax, with a NUL. */
+static bool list_names(const struct strings *names, struct buffer *list, struct error *error)
+{
+    if (!names->count)
+        return error_set(error, SQLSTATE_BAD_PARAMETER, "a server certificate needs a name");
+    for (size_t i = 0; i < names->count; i++) {
+        const char *name = names->items[i];
+        if (!is_address(name) && !is_host_name(name))
+            return error_set(error, SQLSTATE_BAD_PARAMETER,
+                             "\"%s\" is neither a host name nor an IP address", name);
+        buffer_printf(list, "%s%s:%s", i ? "," : "", is_address(name) ? "IP" : "DNS", name);
+    }
+    buffer_put_u8(list, 0);
+    return !list->failed || error_no_memory(error);
+}
+
+static bool add_extension(X509 *cert, X509 *issuer, struct extension extension)
+{
+    X509V3_CTX context = {0};
+
+    X509V3_set_ctx(&context, issuer, cert, NULL, NULL, 0);
+    X509_EXTENSION *made = X509V3_EXT_nconf_nid(NULL, &context, extension.id, extension.value);
+    bool added = made && X509_add_ext(cert, made, -1);
+    X509_EXTENSION_free(made);
+    return added;
+}
+
+/* The serial number is in the name too, so that two such CAs can share a trust store. */
+static bool set_subject(X509 *cert, const char *title)
+{
+    uint64_t serial = 0;
+    char name[64];
+
+    if (RAND_bytes((unsigned char *)&serial, sizeof serial) != 1)
+        return false;
+    (void)snprintf(name, sizeof name, "%s %016" PRIx64, title, serial);
+    return ASN1_INTEGER_set_uint64(X509_get_serialNumber(cert), serial) &&
+           X509_NAME_add_entry_by_NID(X509_get_subject_name(cert), NID_commonName, MBSTRING_UTF8,
+                                      (const unsigned char *)name, -1, -1, 0);
+}
+
+/* Makes a key and a certificate. The issuer may be the subject, and `names` may be NULL. */
+static bool issue(struct identity *subject, const struct identity *issuer,
+                  const struct profile *profile, const char *names)
+{
+    X509 *cert = subject->cert = X509_new();
+
+    subject->key = EVP_EC_gen("P-256");
+    if (!cert || !subject->key || !X509_set_version(cert, X509_VERSION_3) ||
+        !set_subject(cert, profile->title) || !X509_set_pubkey(cert, subject->key) ||
+        !X509_set_issuer_name(cert, X509_get_subject_name(issuer->cert)) ||
+        !X509_gmtime_adj(X509_getm_notBefore(cert), -CLOCK_SKEW_SECONDS) ||
+        !X509_time_adj_ex(X509_getm_notAfter(cert), profile->days, -CLOCK_SKEW_SECONDS, NULL))
+        return false;
+    for (const struct extension *extension = profile->extensions; extension->id; extension++)
+        if (!add_extension(cert, issuer->cert, *extension))
+            return false;
+    if (names &&
+        !add_extension(cert, issuer->cert, (struct extension){NID_subject_alt_name, names}))
+        return false;
+    return X509_sign(cert, issuer->key, EVP_sha256()) > 0;
+}
+
+static bool write_pem(int fd, const struct output *output)
+{
+    BIO *file = BIO_new_fd(fd, BIO_NOCLOSE);
+    bool written = file && (output->key ? PEM_write_bio_PrivateKey(file, output->key, NULL, NULL, 0,
+                                                                   NULL, NULL)
+                                        : PEM_write_bio_X509(file, output->cert));
+
+    BIO_free(file);
+    return written;
+}
+
+/* Returns 0 or an errno, and on failure leaves no file of its own. */
+static int save(int directory, const struct output *output)
+{
+    int fd = openat(directory, output->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+                    output->key ? 0600 : 0644);
+
+    if (fd < 0)
+        return errno;
+    errno = EIO;
+    bool written = write_pem(fd, output);
+    if (close(fd) == 0 && written)
+        return 0;
+    int cause = errno;
+    unlinkat(directory, output->name, 0);
+    return cause;
+}
+
+static bool save_all(const char *path, const struct output *outputs, size_t count,
+                     struct error *error)
+{
+    int directory = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    int cause = directory < 0 ? errno : 0;
+    size_t saved = 0;
+
+    while (!cause && saved < count && !(cause = save(directory, &outputs[saved])))
+        saved++;
+    if (cause) {
+        error_set(error, SQLSTATE_CONFIGURATION, "could not create \"%s/%s\": %s", path,
+                  outputs[saved].name, strerror(cause));
+        while (saved)
+            unlinkat(directory, outputs[--saved].name, 0);
+    }
+    if (directory >= 0)
+        close(directory);
+    return !cause;
+}
+
+static bool create(const char *directory, const char *names, struct identity *ca,
+                   struct identity *server, struct error *error)
+{
+    if (!issue(ca, ca, &ca_profile, NULL) || !issue(server, ca, &server_profile, names))
+        return error_set(error, SQLSTATE_INTERNAL, "could not make a certificate: %s",
+                         tls_failure());
+
+    const struct output outputs[] = {
+        {AUTHORITY_CA_CERT, .cert = ca->cert},
+        {AUTHORITY_CA_KEY, .key = ca->key},
+        {AUTHORITY_SERVER_CERT, .cert = server->cert},
+        {AUTHORITY_SERVER_KEY, .key = server->key},
+    };
+    return save_all(directory, outputs, COUNT_OF(outputs), error);
+}
+
+static void identity_clear(struct identity *identity)
+{
+    X509_free(identity->cert);
+    EVP_PKEY_free(identity->key);
+}
+
+bool authority_create(const char *directory, const struct strings *names, struct error *error)
+{
+    struct identity ca = {0};
+    struct identity server = {0};
+    struct buffer list = {0};
+    bool created = list_names(names, &list, error) &&
+                   create(directory, buffer_slice(&list).data, &ca, &server, error);
+
+    buffer_clear(&list);
+    identity_clear(&server);
+    identity_clear(&ca);
+    return created;
+}

@@ -1,0 +1,190 @@
+#include "protocol/login/scram.h"
+
+#include "protocol/cursor.h"
+#include "protocol/login/base64.h"
+
+#include <ctype.h>
+#include <openssl/crypto.h>
+#include <openssl/hmac.h>
+#include <openssl/rand.h>
+#include <openssl/sha.h>
+#include <stdlib.h>
+#include <stringprep.h>
+
+#define VERIFIER_PREFIX "SCRAM-SHA-256$"
+
+static bool sign(const EVP_MD *digest, const unsigned char key[SCRAM_KEY_BYTES], struct slice text,
+                 unsigned char *signature)
+{
+    return HMAC(digest, key, SCRAM_KEY_BYTES, (const unsigned char *)text.data, text.size,
+                signature, NULL) != NULL;
+}
+
+bool scram_sign(const unsigned char key[SCRAM_KEY_BYTES], struct slice text,
+                unsigned char signature[SCRAM_KEY_BYTES])
+{
+    return sign(EVP_sha256(), key, text, signature);
+}
+
+static void wipe_text(char *text)
+{
+    if (text)
+        OPENSSL_cleanse(text, strlen(text));
+    free(text);
+}
+
+/* NULL where PostgreSQL and its clients use the password as it is. */
+static char *saslprep(struct slice password)
+{
+    char *raw = slice_is_ascii(password) || !slice_is_utf8(password) ? NULL : slice_copy(password);
+    char *prepared = NULL;
+
+    if (raw && stringprep_profile(raw, &prepared, "SASLprep", STRINGPREP_NO_UNASSIGNED) != 0)
+        prepared = NULL;
+    wipe_text(raw);
+    return prepared;
+}
+
+/* Derives the client's key and the server's, with the secret's salt and cost. */
+static bool derive(const struct scram_secret *secret, struct slice password,
+                   unsigned char *client_key, unsigned char *server_key)
+{
+    unsigned char salted[SCRAM_KEY_BYTES];
+    char *prepared = saslprep(password);
+
+    if (prepared && *prepared)
+        password = slice_of(prepared);
+    bool good =
+        PKCS5_PBKDF2_HMAC(password.data, (int)password.size, secret->salt, (int)secret->salt_size,
+                          secret->iterations, EVP_sha256(), sizeof salted, salted) &&
+        scram_sign(salted, SLICE("Client Key"), client_key) &&
+        scram_sign(salted, SLICE("Server Key"), server_key);
+    OPENSSL_cleanse(salted, sizeof salted);
+    wipe_text(prepared);
+    return good;
+}
+
+static bool from_password(struct scram_secret *secret, struct slice password, struct error *error)
+{
+    unsigned char client_key[SCRAM_KEY_BYTES];
+
+    if (!password.size)
+        return error_set(error, SQLSTATE_BAD_PARAMETER, "password is empty");
+    secret->iterations = SCRAM_ITERATIONS;
+    secret->salt_size = SCRAM_SALT_BYTES;
+    bool good = RAND_bytes(secret->salt, SCRAM_SALT_BYTES) == 1 &&
+                derive(secret, password, client_key, secret->server_key) &&
+                SHA256(client_key, sizeof client_key, secret->stored_key);
+    OPENSSL_cleanse(client_key, sizeof client_key);
+    return good || error_set(error, SQLSTATE_INTERNAL, "could not derive a SCRAM secret");
+}
+
+/* Up to a separator, which is skipped; empty if there is none. */
+static struct slice read_field(struct cursor *cursor, char separator)
+{
+    const char *end = memchr(cursor->rest.data, separator, cursor->rest.size);
+    struct slice field = cursor_bytes(cursor, end ? (size_t)(end - cursor->rest.data) : 0);
+
+    cursor_u8(cursor);
+    return field;
+}
+
+/* 0 unless the text is a positive int. */
+static int read_iterations(struct slice text)
+{
+    int64_t count = 0;
+
+    for (size_t i = 0; i < text.size; i++) {
+        count = count * 10 + (text.data[i] - '0');
+        if (!isdigit((unsigned char)text.data[i]) || count > INT32_MAX)
+            return 0;
+    }
+    return (int)count;
+}
+
+static bool read_key(struct slice text, unsigned char key[SCRAM_KEY_BYTES])
+{
+    return base64_read(text, key, SCRAM_KEY_BYTES) == SCRAM_KEY_BYTES;
+}
+
+static bool from_verifier(struct scram_secret *secret, struct slice text, struct error *error)
+{
+    struct cursor cursor = cursor_on(slice_after(text, strlen(VERIFIER_PREFIX)));
+
+    secret->iterations = read_iterations(read_field(&cursor, ':'));
+    secret->salt_size = base64_read(read_field(&cursor, '$'), secret->salt, sizeof secret->salt);
+    if (secret->iterations && secret->salt_size &&
+        read_key(read_field(&cursor, ':'), secret->stored_key) &&
+        read_key(cursor.rest, secret->server_key))
+        return true;
+    error_set(error, SQLSTATE_BAD_PARAMETER, "malformed SCRAM-SHA-256 verifier");
+    return error_hint(error, "Copy the whole line that \"groundwire passwd\" prints.");
+}
+
+bool scram_is_verifier(struct slice text)
+{
+    return slice_starts(text, VERIFIER_PREFIX);
+}
+
+struct scram_secret *scram_secret_new(struct slice text, struct error *error)
+{
+    struct scram_secret *secret = calloc(1, sizeof *secret);
+
+    if (!secret) {
+        error_no_memory(error);
+        return NULL;
+    }
+    if ((scram_is_verifier(text) ? from_verifier : from_password)(secret, text, error))
+        return secret;
+    scram_secret_free(secret);
+    return NULL;
+}
+
+void scram_secret_free(struct scram_secret *secret)
+{
+    if (secret)
+        OPENSSL_cleanse(secret, sizeof *secret);
+    free(secret);
+}
+
+void scram_secret_print(const struct scram_secret *secret, struct buffer *out)
+{
+    buffer_printf(out, VERIFIER_PREFIX "%d:", secret->iterations);
+    base64_put(out, secret->salt, secret->salt_size);
+    buffer_put_u8(out, '$');
+    base64_put(out, secret->stored_key, SCRAM_KEY_BYTES);
+    buffer_put_u8(out, ':');
+    base64_put(out, secret->server_key, SCRAM_KEY_BYTES);
+}
+
+bool scram_secret_fits(const struct scram_secret *secret,
+                       const unsigned char client_key[SCRAM_KEY_BYTES])
+{
+    unsigned char stored_key[SCRAM_KEY_BYTES];
+
+    return SHA256(client_key, SCRAM_KEY_BYTES, stored_key) &&
+           CRYPTO_memcmp(stored_key, secret->stored_key, SCRAM_KEY_BYTES) == 0;
+}
+
+bool scram_secret_accepts(const struct scram_secret *secret, struct slice password)
+{
+    unsigned char keys[2][SCRAM_KEY_BYTES];
+    bool accepted = password.size && derive(secret, password, keys[0], keys[1]) &&
+                    scram_secret_fits(secret, keys[0]);
+
+    OPENSSL_cleanse(keys, sizeof keys);
+    return accepted;
+}
+
+bool scram_secret_mock(struct scram_secret *mock, struct slice user,
+                       const unsigned char key[SCRAM_KEY_BYTES], const struct scram_secret *model)
+{
+    _Static_assert(sizeof mock->salt == SHA512_DIGEST_LENGTH, "one digest fills the salt");
+
+    /* No known key hashes to a stored key of zeros. */
+    *mock = (struct scram_secret){
+        .iterations = model ? model->iterations : SCRAM_ITERATIONS,
+        .salt_size = model ? model->salt_size : SCRAM_SALT_BYTES,
+    };
+    return sign(EVP_sha512(), key, user, mock->salt);
+}
