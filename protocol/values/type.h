@@ -35,3 +35,15 @@ int type_size(uint32_t type);
 
 /* The type that a cast names, in any letter case ("integer", "int4", "double precision"), or 0. */
 uint32_t type_named(struct slice name);
+
+/* The name that PostgreSQL's messages use, or NULL if the type is not one of the above. */
+const char *type_name(uint32_t type);
+
+/* For an array of one of the above, the type of its elements; otherwise 0. */
+uint32_t type_element(uint32_t array);
+
+/* Whether the binary form is the text itself. */
+bool type_is_text(uint32_t type);
+
+/* Whether CREATE TYPE or an extension made it, as with every enum. */
+bool type_is_custom(uint32_t type);
