@@ -2,6 +2,7 @@
 #pragma once
 
 #include "policy/match/match.h"
+#include "protocol/login/startup.h"
 #include "proxy/config/config.h"
 
 struct caller {
@@ -15,6 +16,14 @@ struct caller {
     bool brought_context;   /* the client gave a ground.ctx.* */
     char address[48];
 };
+
+/*
+ * Fills in what the startup packet asks for, given `config` and an authenticated `user`. It judges
+ * the queries of ground.rule.*, so it needs the stack that the guard does. Clear it also on
+ * failure.
+ */
+MUST_CHECK bool caller_build(struct caller *caller, const struct startup *startup,
+                             struct error *error);
 
 /* Frees all that it holds. A zeroed caller is safe to clear. */
 void caller_clear(struct caller *caller);

@@ -1,1 +1,1 @@
-sources += files()
+sources += files('caller.c', 'login.c', 'method.c')

@@ -1,1 +1,1 @@
-sources += files()
+sources += files('address.c', 'listener.c', 'server.c', 'staff.c')

@@ -3,6 +3,10 @@
 
 #include "proxy/config/config.h"
 
+enum {
+    SERVER_DRAIN_MS = 10000
+};
+
 struct server;
 
 /* Where a listener is bound, as a client would name it. */
@@ -14,19 +18,23 @@ struct server_address {
 /*
  * Binds and logs each address of `listen`, and starts the workers: clients are served from then on.
  * An address is HOST, HOST:PORT, [IPV6]:PORT, /DIRECTORY or /DIRECTORY:PORT. The host "*" is every
- * interface, the default port is 6433, and port 0 picks a free one. No `workers` means one for each
- * core. It takes a reference of its own to the configuration, and ignores SIGPIPE for the process.
- * An address that is malformed, or off loopback with no certificate, is SQLSTATE_CONFIGURATION.
+ * interface, and port 0 picks a free one. The default is 6433, or for a directory the first TCP
+ * port. No `workers` means one for each core. It takes a reference of its own to the configuration,
+ * catches SIGTERM and SIGINT, and ignores SIGPIPE, so a process has one server at a time. An
+ * address that is malformed, or off loopback with no certificate, is SQLSTATE_CONFIGURATION.
  */
 struct server *server_new(struct config *config, struct error *error);
 
-/* The bound addresses, in the order of `listen`; NULL past the last. Borrowed from the server. */
+/* The bound addresses, TCP first; NULL past the last. Borrowed from the server. */
 const struct server_address *server_address(const struct server *server, size_t index);
 
-/* Blocks until SIGTERM, SIGINT or server_stop(), and then until the clients have drained. */
+/*
+ * Blocks until SIGTERM, SIGINT or server_stop(), even one that came earlier, and then until the
+ * clients have drained. Busy ones are ended after SERVER_DRAIN_MS, or by a second signal.
+ */
 void server_run(struct server *server);
 
-/* Starts the drain, from any thread, and returns at once. A second call ends busy clients too. */
+/* Asks server_run() to drain and return. From any thread, at any time; it does not wait. */
 void server_stop(struct server *server);
 
 /* Stops and drains first, if server_run() has not. Harmless on NULL. */

@@ -11,15 +11,27 @@ enum {
 };
 
 struct worker {
-    struct server *server;
+    struct staff *staff;
     unsigned index; /* below 256 */
     struct loop *loop;
-    struct config *config; /* a reference to the one in force */
-    struct crew *judges;   /* the server's, with stacks for the largest statement */
+    struct config *config;         /* a reference to the one in force */
+    struct crew *judges;           /* the server's, with stacks for the largest statement */
+    struct crew *hashers;          /* the server's, for passwords */
+    const unsigned char *mock_key; /* the server's, for the secrets of unknown users */
+    bool draining;
 
+    struct ring logins;        /* proxy/login's, oldest first; starts empty */
+    size_t login_count;        /* with those that another thread has */
     struct ring pools;         /* proxy/pool's; starts empty */
     struct sessions *sessions; /* proxy/session's */
 };
 
+/* Counts a connection against `max_clients`, now that it has logged in. */
+MUST_CHECK bool worker_admit(struct worker *worker, struct error *error);
+/* A connection that was never admitted has gone. */
+void worker_stranger_left(struct worker *worker);
 /* A client that was counted against `max_clients` has gone. */
 void worker_client_left(struct worker *worker);
+
+/* The server's worker with that index, or NULL. Only its `loop` may be used, to post to it. */
+struct worker *worker_sibling(const struct worker *worker, unsigned index);

@@ -1,0 +1,22 @@
+/* Which kinds of login a connection may use. */
+#pragma once
+
+#include "protocol/login/scram.h"
+#include "proxy/config/config.h"
+
+/* How a client has reached us. */
+struct route {
+    bool local;     /* by loopback or a Unix socket */
+    const SSL *tls; /* NULL for plaintext */
+};
+
+/* An unknown user, which is NULL here and below, is asked for a password like any other. */
+enum auth_method method_of(const struct user *user);
+
+/* Whether the user's method may be tried on this route. For `cert` and `trust`, that is all. */
+MUST_CHECK bool method_permitted(const struct user *user, struct route route, struct error *error);
+
+/* The secret that a password must fit: the user's, or a mock that none does. */
+MUST_CHECK bool method_secret(const struct config *config, struct slice name,
+                              const unsigned char mock_key[SCRAM_KEY_BYTES],
+                              struct scram_secret *secret, struct error *error);

@@ -1,0 +1,129 @@
+#include "proxy/server/address.h"
+
+#include "proxy/server/server.h"
+
+#include <arpa/inet.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static bool is_digits(const char *text)
+{
+    return *text && text[strspn(text, "0123456789")] == '\0';
+}
+
+/* The colon before the port, or NULL. Those of a bare IPv6 address or of a path are not it. */
+static const char *find_port(const char *text)
+{
+    const char *colon = strrchr(text, ':');
+
+    if (!colon || colon == text)
+        return colon;
+    if (text[0] == '/')
+        return is_digits(colon + 1) ? colon : NULL;
+    return colon[-1] == ']' || colon == strchr(text, ':') ? colon : NULL;
+}
+
+static bool malformed(const char *text, struct error *error)
+{
+    error_set(error, SQLSTATE_CONFIGURATION, "invalid listen address \"%s\"", text);
+    return error_hint(error, "Write HOST:PORT, [IPV6]:PORT, *:PORT, or the absolute path of a "
+                             "directory. A port is at most 65535.");
+}
+
+bool address_parse(const char *text, struct address *address, struct error *error)
+{
+    const char *colon = find_port(text);
+    struct slice host = {text, colon ? (size_t)(colon - text) : strlen(text)};
+    long port = colon ? strtol(colon + 1, NULL, 10) : -1;
+
+    if (slice_starts(host, "[") && host.data[host.size - 1] == ']')
+        host = (struct slice){host.data + 1, host.size - 2};
+    /* A lone port would resolve, as the 32 bits of an IPv4 address. */
+    if (!host.size || host.size >= sizeof address->host || is_digits(text) ||
+        (colon && !is_digits(colon + 1)) || port > UINT16_MAX)
+        return malformed(text, error);
+    snprintf(address->host, sizeof address->host, "%.*s", SLICE_ARGS(host));
+    address->port = (int)port;
+    return true;
+}
+
+/* The bytes of an IPv4 or IPv6 address. */
+static const void *host_of(const struct sockaddr *address)
+{
+    if (address->sa_family == AF_INET)
+        return &((const struct sockaddr_in *)address)->sin_addr;
+    return &((const struct sockaddr_in6 *)address)->sin6_addr;
+}
+
+in_port_t *address_port(struct sockaddr *address)
+{
+    if (address->sa_family == AF_INET)
+        return &((struct sockaddr_in *)address)->sin_port;
+    return &((struct sockaddr_in6 *)address)->sin6_port;
+}
+
+static bool is_loopback(const struct sockaddr *address)
+{
+    const unsigned char *host = host_of(address);
+
+    return address->sa_family == AF_INET
+               ? host[0] == IN_LOOPBACKNET
+               : memcmp(host, &in6addr_loopback, sizeof in6addr_loopback) == 0;
+}
+
+void address_describe(const struct sockaddr *address, struct peer *peer)
+{
+    bool unix_socket = address->sa_family == AF_UNIX;
+
+    peer->local = unix_socket || is_loopback(address);
+    if (unix_socket)
+        strcpy(peer->address, "[local]");
+    else
+        inet_ntop(address->sa_family, host_of(address), peer->address, sizeof peer->address);
+}
+
+static bool check_exposure(const struct address *address, const struct addrinfo *found,
+                           struct error *error)
+{
+    while (found && is_loopback(found->ai_addr))
+        found = found->ai_next;
+    if (!found)
+        return true;
+    error_set(error, SQLSTATE_CONFIGURATION,
+              "cannot listen on \"%s\" without TLS: it is not a loopback address", address->host);
+    return error_hint(error, "Set tls_cert and tls_key; \"groundwire cert\" makes both.");
+}
+
+struct addrinfo *address_resolve(const struct address *address, bool has_tls, struct error *error)
+{
+    const struct addrinfo hints = {.ai_flags = AI_PASSIVE, .ai_socktype = SOCK_STREAM};
+    const char *host = strcmp(address->host, "*") == 0 ? NULL : address->host;
+    struct addrinfo *found = NULL;
+    int failure = getaddrinfo(host, "0", &hints, &found);
+
+    if (failure) {
+        error_set(error, SQLSTATE_CONFIGURATION, "could not resolve listen address \"%s\": %s",
+                  address->host, gai_strerror(failure));
+        return NULL;
+    }
+    if (has_tls || check_exposure(address, found, error))
+        return found;
+    freeaddrinfo(found);
+    return NULL;
+}
+
+bool server_check_address(const char *address, bool has_tls, struct error *error)
+{
+    struct address parsed = {0};
+
+    if (!address_parse(address, &parsed, error))
+        return false;
+    if (address_is_directory(&parsed))
+        return true;
+
+    struct addrinfo *found = address_resolve(&parsed, has_tls, error);
+    if (!found)
+        return false;
+    freeaddrinfo(found);
+    return true;
+}

@@ -1,0 +1,175 @@
+#include "proxy/server/server.h"
+
+#include "proxy/server/staff.h"
+#include "runtime/log.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+enum {
+    FINISH_SECONDS = 10
+};
+
+enum server_state {
+    SERVER_STARTING,
+    SERVER_SERVING,
+    SERVER_DRAINING, /* statements may finish */
+    SERVER_FORCING,  /* they have been told to stop */
+    SERVER_STOPPED,
+};
+
+static void on_terminate(evutil_socket_t number, short what, void *argument);
+
+static const struct signal_handler {
+    int number;
+    event_callback_fn handle;
+} signal_handlers[] = {
+    {SIGTERM, on_terminate},
+    {SIGINT, on_terminate},
+};
+
+struct server {
+    enum server_state state;
+    struct loop *loop; /* server_run()'s. It serves no client, so what runs on it may block. */
+    struct staff staff;
+    struct event *signals[COUNT_OF(signal_handlers)];
+    struct event *patience;
+    struct task stop;
+    atomic_bool stop_posted;
+};
+
+static void start_draining(struct server *server)
+{
+    if (server->state != SERVER_SERVING)
+        return;
+    log_line(LOG_LEVEL_INFO, "shutting down");
+    server->state = SERVER_DRAINING;
+    staff_order(&server->staff, ORDER_DRAIN);
+    timer_start(server->patience, SERVER_DRAIN_MS);
+}
+
+/* Also when patience runs out. */
+static void on_terminate(evutil_socket_t number, short what, void *argument)
+{
+    struct server *server = argument;
+
+    (void)number, (void)what;
+    if (server->state != SERVER_DRAINING) {
+        start_draining(server);
+        return;
+    }
+    log_line(LOG_LEVEL_WARNING, "ending the clients that are still busy");
+    server->state = SERVER_FORCING;
+    staff_order(&server->staff, ORDER_FORCE);
+}
+
+static void on_stop(struct task *task)
+{
+    start_draining(CONTAINER_OF(task, struct server, stop));
+}
+
+static void on_emptied(struct task *task)
+{
+    loop_stop(CONTAINER_OF(task, struct server, staff.emptied)->loop);
+}
+
+static void finish(struct server *server)
+{
+    server->state = SERVER_STOPPED;
+    staff_order(&server->staff, ORDER_FINISH);
+    if (staff_join(&server->staff, FINISH_SECONDS))
+        return;
+    /* A thread is blocked in a Source's driver, and nothing that it uses can be freed. */
+    log_line(LOG_LEVEL_ERROR, "exiting without waiting longer for a source that does not answer");
+    _exit(EXIT_FAILURE);
+}
+
+static void raise_file_limit(const struct config *config)
+{
+    struct rlimit limit;
+
+    if (getrlimit(RLIMIT_NOFILE, &limit) < 0)
+        return;
+    if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max}) == 0)
+        limit.rlim_cur = limit.rlim_max;
+    if (limit.rlim_cur <= (rlim_t)config->max_clients)
+        log_line(LOG_LEVEL_WARNING, "max_clients is %d, but only %ju files may be open",
+                 config->max_clients, (uintmax_t)limit.rlim_cur);
+}
+
+static bool watch_signals(struct server *server)
+{
+    struct event_base *base = loop_base(server->loop);
+
+    for (size_t i = 0; i < COUNT_OF(signal_handlers); i++) {
+        server->signals[i] =
+            evsignal_new(base, signal_handlers[i].number, signal_handlers[i].handle, server);
+        if (!server->signals[i] || event_add(server->signals[i], NULL) < 0)
+            return false;
+    }
+    server->patience = evtimer_new(base, on_terminate, server);
+    return server->patience && signal(SIGPIPE, SIG_IGN) != SIG_ERR;
+}
+
+static bool start(struct server *server, struct config *config, struct error *error)
+{
+    raise_file_limit(config);
+    server->stop.run = on_stop;
+    server->staff.emptied.run = on_emptied;
+    server->staff.home = server->loop = loop_new();
+    if (!server->loop || !watch_signals(server))
+        return error_no_memory(error);
+    if (!staff_start(&server->staff, config, error))
+        return false;
+    listeners_announce(&server->staff.listeners);
+    server->state = SERVER_SERVING;
+    return true;
+}
+
+struct server *server_new(struct config *config, struct error *error)
+{
+    struct server *server = calloc(1, sizeof *server);
+
+    if (server ? start(server, config, error) : error_no_memory(error))
+        return server;
+    server_free(server);
+    return NULL;
+}
+
+const struct server_address *server_address(const struct server *server, size_t index)
+{
+    const struct listeners *listeners = &server->staff.listeners;
+    return index < listeners->count ? &listeners->items[index]->address : NULL;
+}
+
+void server_run(struct server *server)
+{
+    if (server->state == SERVER_SERVING)
+        loop_run(server->loop);
+    if (server->state != SERVER_STOPPED)
+        finish(server);
+}
+
+void server_stop(struct server *server)
+{
+    if (!atomic_exchange(&server->stop_posted, true))
+        loop_post(server->loop, &server->stop);
+}
+
+void server_free(struct server *server)
+{
+    if (!server)
+        return;
+    if (server->state == SERVER_SERVING)
+        server_stop(server);
+    server_run(server);
+    staff_clear(&server->staff);
+    for (size_t i = 0; i < COUNT_OF(server->signals) && server->signals[i]; i++)
+        event_free(server->signals[i]);
+    if (server->patience)
+        event_free(server->patience);
+    loop_free(server->loop);
+    free(server);
+}

@@ -1,0 +1,240 @@
+#include "proxy/server/staff.h"
+
+#include "policy/guard/guard.h"
+#include "protocol/limits.h"
+#include "proxy/pool/pool.h"
+#include "proxy/session/session.h"
+
+#include <openssl/rand.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+    MOST_WORKERS = 256,
+    CREW_THREADS = 2,
+    JUDGE_STACK_BYTES = WORKER_STACK_BYTES + GUARD_STACK_PER_BYTE * LIMIT_STATEMENT_BYTES,
+};
+
+struct errand {
+    struct task task;
+    struct worker *worker;
+};
+
+/* A worker, and what only this file knows of it. */
+struct seat {
+    struct worker worker;
+    pthread_t thread;
+    bool running;
+    atomic_int connections;
+    struct errand errands[ORDER_COUNT];
+};
+
+static void discharge(struct staff *staff)
+{
+    if (atomic_fetch_sub(&staff->duties, 1) == 1)
+        loop_post(staff->home, &staff->emptied);
+}
+
+bool worker_admit(struct worker *worker, struct error *error)
+{
+    int most = worker->config->max_clients;
+
+    for (int count = worker->staff->clients; count < most;)
+        if (atomic_compare_exchange_weak(&worker->staff->clients, &count, count + 1))
+            return true;
+    error_set(error, SQLSTATE_TOO_MANY_CONNECTIONS, "sorry, too many clients already");
+    return error_hint(error, "Try again later, or raise max_clients from %d.", most);
+}
+
+void worker_stranger_left(struct worker *worker)
+{
+    CONTAINER_OF(worker, struct seat, worker)->connections--;
+    discharge(worker->staff);
+}
+
+void worker_client_left(struct worker *worker)
+{
+    worker->staff->clients--;
+    worker_stranger_left(worker);
+}
+
+struct worker *worker_sibling(const struct worker *worker, unsigned index)
+{
+    return index < worker->staff->size ? &worker->staff->seats[index].worker : NULL;
+}
+
+/* The first worker accepts, and wins ties: a lone client never crosses threads. */
+static struct seat *least_busy(struct staff *staff)
+{
+    struct seat *least = staff->seats;
+
+    for (struct seat *seat = least + 1; seat < staff->seats + staff->size; seat++)
+        if (seat->connections < least->connections)
+            least = seat;
+    return least;
+}
+
+static void assign(void *context, const struct peer *peer)
+{
+    struct staff *staff = context;
+    struct seat *seat = least_busy(staff);
+    struct task *login = login_new(&seat->worker, peer);
+
+    if (!login) {
+        close(peer->fd);
+        return;
+    }
+    seat->connections++;
+    staff->duties++;
+    if (seat == staff->seats)
+        login->run(login);
+    else
+        loop_post(seat->worker.loop, login);
+}
+
+static void drain(struct task *task)
+{
+    struct worker *worker = CONTAINER_OF(task, struct errand, task)->worker;
+
+    if (worker->index == 0)
+        listeners_close(&worker->staff->listeners);
+    worker->draining = true;
+    logins_drain(worker);
+    sessions_drain(worker, false);
+    discharge(worker->staff);
+}
+
+static void force(struct task *task)
+{
+    sessions_drain(CONTAINER_OF(task, struct errand, task)->worker, true);
+}
+
+static void finish(struct task *task)
+{
+    struct worker *worker = CONTAINER_OF(task, struct errand, task)->worker;
+
+    pools_close(worker);
+    loop_stop(worker->loop);
+}
+
+void staff_order(struct staff *staff, enum order order)
+{
+    static void (*const duties[])(struct task *) = {
+        [ORDER_DRAIN] = drain,
+        [ORDER_FORCE] = force,
+        [ORDER_FINISH] = finish,
+    };
+
+    for (struct seat *seat = staff->seats; seat < staff->seats + staff->size; seat++) {
+        seat->errands[order] = (struct errand){{.run = duties[order]}, &seat->worker};
+        if (seat->running)
+            loop_post(seat->worker.loop, &seat->errands[order].task);
+    }
+}
+
+static void *work(void *argument)
+{
+    struct worker *worker = argument;
+
+    pthread_setname_np(pthread_self(), "worker");
+    loop_run(worker->loop);
+    return NULL;
+}
+
+static unsigned count_workers(const struct config *config)
+{
+    cpu_set_t cores;
+    int count = config->workers;
+
+    if (count < 1)
+        count = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+    return count < MOST_WORKERS ? (unsigned)count : MOST_WORKERS;
+}
+
+static bool add_worker(struct staff *staff, struct config *config)
+{
+    struct worker *worker = &staff->seats[staff->size].worker;
+
+    *worker = (struct worker){
+        .staff = staff,
+        .index = staff->size++,
+        .loop = loop_new(),
+        .config = config_retain(config),
+        .judges = staff->judges,
+        .hashers = staff->hashers,
+        .mock_key = staff->mock_key,
+    };
+    ring_init(&worker->logins);
+    ring_init(&worker->pools);
+    staff->duties++;
+    return worker->loop && sessions_init(worker);
+}
+
+static bool hire(struct staff *staff, struct config *config)
+{
+    unsigned count = count_workers(config);
+
+    staff->seats = calloc(count, sizeof *staff->seats);
+    staff->judges = crew_new(CREW_THREADS, JUDGE_STACK_BYTES);
+    staff->hashers = crew_new(CREW_THREADS, 0);
+    bool hired = staff->seats && staff->judges && staff->hashers &&
+                 RAND_bytes(staff->mock_key, sizeof staff->mock_key) == 1;
+    while (hired && staff->size < count)
+        hired = add_worker(staff, config);
+    return hired;
+}
+
+/* The one that accepts is last, so a failure leaves no client to see to. */
+static bool start_threads(struct staff *staff)
+{
+    for (unsigned i = staff->size; i-- > 0;) {
+        struct seat *seat = &staff->seats[i];
+        seat->running = thread_start(&seat->thread, WORKER_STACK_BYTES, work, &seat->worker);
+        if (!seat->running)
+            return false;
+    }
+    return true;
+}
+
+static bool cannot_start(struct error *error)
+{
+    return error_set(error, SQLSTATE_OUT_OF_MEMORY,
+                     "could not start the workers: out of memory, threads or file descriptors");
+}
+
+bool staff_start(struct staff *staff, struct config *config, struct error *error)
+{
+    staff->listeners = (struct listeners){.arrived = assign, .context = staff};
+    return (hire(staff, config) || cannot_start(error)) &&
+           listeners_open(&staff->listeners, config, staff->seats[0].worker.loop, error) &&
+           (start_threads(staff) || cannot_start(error));
+}
+
+bool staff_join(struct staff *staff, int seconds)
+{
+    const struct timespec deadline = {.tv_sec = time(NULL) + seconds};
+
+    for (struct seat *seat = staff->seats; seat < staff->seats + staff->size; seat++) {
+        if (seat->running && pthread_timedjoin_np(seat->thread, NULL, &deadline) != 0)
+            return false;
+        seat->running = false;
+    }
+    return true;
+}
+
+void staff_clear(struct staff *staff)
+{
+    listeners_clear(&staff->listeners);
+    crew_free(staff->judges);
+    crew_free(staff->hashers);
+    for (unsigned i = 0; i < staff->size; i++) {
+        struct worker *worker = &staff->seats[i].worker;
+        if (worker->sessions)
+            sessions_clear(worker);
+        loop_free(worker->loop);
+        config_release(worker->config);
+    }
+    free(staff->seats);
+    *staff = (struct staff){0};
+}

@@ -1,0 +1,41 @@
+/* The server's workers, as a whole: their threads, and how many connections they have. */
+#pragma once
+
+#include "protocol/login/scram.h"
+#include "proxy/server/listener.h"
+
+/* Each is given once, in this order, though ORDER_FORCE may be left out. */
+enum order {
+    ORDER_DRAIN,  /* take no more clients, and end those that are idle */
+    ORDER_FORCE,  /* end the rest */
+    ORDER_FINISH, /* close the pools and stop; only once the staff is empty */
+    ORDER_COUNT,
+};
+
+/* Set `home` and `emptied` on a zeroed staff. */
+struct staff {
+    struct loop *home;
+    struct task emptied; /* posted to `home` when the last connection has gone, after ORDER_DRAIN */
+
+    struct listeners listeners; /* on the first worker's loop */
+    struct seat *seats;
+    unsigned size;
+    struct crew *judges;
+    struct crew *hashers;
+    unsigned char mock_key[SCRAM_KEY_BYTES];
+
+    atomic_int clients; /* those that have logged in */
+    atomic_int duties;  /* connections, and one for each worker that has yet to drain */
+};
+
+/* Binds the listeners and starts the workers. Finish, join and clear it also on failure. */
+MUST_CHECK bool staff_start(struct staff *staff, struct config *config, struct error *error);
+
+/* From any one thread. It does not wait. */
+void staff_order(struct staff *staff, enum order order);
+
+/* Waits for the workers to obey ORDER_FINISH. False if one is still at it after that long. */
+MUST_CHECK bool staff_join(struct staff *staff, int seconds);
+
+/* No worker may be running. */
+void staff_clear(struct staff *staff);
