@@ -1,0 +1,70 @@
+/* The inside of the login state machine. A function that returns false has filled `error`. */
+#pragma once
+
+#include "protocol/login/exchange.h"
+#include "protocol/login/greeting.h"
+#include "proxy/login/caller.h"
+#include "proxy/login/login.h"
+#include "runtime/stream.h"
+
+/* The stream is attached in the first five states. */
+enum login_state {
+    LOGIN_GREETING,   /* awaits a startup packet, or a request that may come before one */
+    LOGIN_SASL_FIRST, /* awaits SASLInitialResponse */
+    LOGIN_SASL_FINAL, /* awaits SASLResponse */
+    LOGIN_PASSWORD,   /* awaits PasswordMessage */
+    LOGIN_DISCARDING, /* refused in mid-packet: reads on, lest a reset overtake the error */
+    LOGIN_HANDSHAKE,  /* OpenSSL has the socket */
+    LOGIN_AWAY,       /* another thread has the login, and nothing may end it */
+    LOGIN_ENDED,      /* awaits being freed */
+};
+
+struct login {
+    enum login_state state;
+    struct worker *worker;
+    struct ring node; /* in the worker's `logins`, unless it is away */
+    struct stream stream;
+    struct event timer;
+    struct event handshake;
+    struct task task;
+    struct job job;
+    bool job_succeeded;
+
+    bool local;
+    unsigned greetings;       /* a bit for each kind that has come */
+    struct greeting greeting; /* the last; its slice is stale once it has been answered */
+    struct startup startup;
+    struct exchange exchange;
+    struct slice password; /* in the stream's input */
+    struct caller caller;
+    struct error error;
+};
+
+/* The states' handlers. Each takes at most one message. */
+MUST_CHECK bool login_on_greeting(struct login *login);
+MUST_CHECK bool login_on_sasl_first(struct login *login);
+MUST_CHECK bool login_on_sasl_final(struct login *login);
+MUST_CHECK bool login_on_password(struct login *login);
+
+/* The steps after the startup packet, and after the proof. */
+MUST_CHECK bool login_ask_for_proof(struct login *login);
+MUST_CHECK bool login_authenticated(struct login *login);
+
+MUST_CHECK bool login_attach(struct login *login);
+/* Takes bytes off the input, but leaves them where they are until the next read. */
+void login_advance_to(struct login *login, struct slice rest);
+
+void login_go_away(struct login *login);
+/* Goes away to a crew. `work` sets `job_succeeded`, and `done` calls login_come_back(). */
+MUST_CHECK bool login_delegate(struct login *login, struct crew *crew, void (*work)(struct job *),
+                               void (*done)(struct job *));
+/* Goes on to `next`, which must end the login or send it away again. */
+void login_come_back(struct job *job, bool (*next)(struct login *login));
+
+/* Fills `error`, and returns false. */
+bool login_violation(struct login *login, const char *what);
+/* Gives `error` to the log, and to the client if it can be told. */
+void login_report(struct login *login);
+/* Both end the login; the first reports it. */
+void login_refuse(struct login *login);
+void login_hang_up(struct login *login);

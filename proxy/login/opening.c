@@ -1,0 +1,147 @@
+/* What a connection opens with: a request for encryption, a cancel, or a startup packet. */
+#include "proxy/login/machine.h"
+
+#include "certs/tls.h"
+#include "proxy/session/session.h"
+
+#include <sys/socket.h>
+
+static void cancel_done(struct task *task)
+{
+    login_hang_up(CONTAINER_OF(task, struct login, task));
+}
+
+static struct worker *cancel_target(const struct login *login)
+{
+    return worker_sibling(login->worker, session_worker_index(login->greeting.process));
+}
+
+static void cancel_there(struct task *task)
+{
+    struct login *login = CONTAINER_OF(task, struct login, task);
+
+    session_cancel(cancel_target(login), login->greeting.process, login->greeting.secret);
+    task->run = cancel_done;
+    loop_post(login->worker->loop, task);
+}
+
+/* A client sends its next statement once we hang up, so by then the cancel must have landed. */
+static bool answer_cancel(struct login *login)
+{
+    struct worker *target = cancel_target(login);
+
+    if (!target) {
+        login_hang_up(login);
+        return true;
+    }
+    login_go_away(login);
+    login->task.run = cancel_there;
+    loop_post(target->loop, &login->task);
+    return true;
+}
+
+static bool has_greeted(const struct login *login, enum greeting_kind kind)
+{
+    return login->greetings & 1U << kind;
+}
+
+static void on_handshake(evutil_socket_t fd, short what, void *argument);
+
+static bool await_handshake(struct login *login, short what)
+{
+    event_assign(&login->handshake, loop_base(login->worker->loop), login->stream.fd, what,
+                 on_handshake, login);
+    return event_add(&login->handshake, NULL) == 0 || error_no_memory(&login->error);
+}
+
+static bool continue_handshake(struct login *login)
+{
+    enum tls_progress progress = tls_handshake(login->stream.tls, &login->error);
+
+    if (progress != TLS_ESTABLISHED)
+        return progress != TLS_FAILED &&
+               await_handshake(login, progress == TLS_WANTS_READ ? EV_READ : EV_WRITE);
+    login->state = LOGIN_GREETING;
+    if (!login_attach(login))
+        return false;
+    /* Nothing else says that a direct client meant to reach this kind of server. */
+    return !has_greeted(login, GREETING_TLS_HELLO) || tls_speaks_postgresql(login->stream.tls) ||
+           login_violation(login, "direct TLS requires the ALPN protocol \"postgresql\"");
+}
+
+static void on_handshake(evutil_socket_t fd, short what, void *argument)
+{
+    (void)fd, (void)what;
+    if (!continue_handshake(argument))
+        login_refuse(argument);
+}
+
+static bool start_handshake(struct login *login)
+{
+    struct stream *stream = &login->stream;
+
+    stream->tls = tls_accept(login->caller.config->tls, stream->fd, buffer_slice(&stream->in));
+    stream_clear(stream);
+    login->state = LOGIN_HANDSHAKE;
+    return stream->tls ? continue_handshake(login) : error_no_memory(&login->error);
+}
+
+static bool answer_tls_hello(struct login *login)
+{
+    if (login->greetings != 1U << GREETING_TLS_HELLO)
+        return login_violation(login, "unexpected TLS handshake");
+    if (!login->caller.config->tls)
+        return error_set(&login->error, SQLSTATE_UNSUPPORTED, "the server has no TLS certificate");
+    return start_handshake(login);
+}
+
+static bool answer_encryption_request(struct login *login)
+{
+    bool agreed = login->greeting.kind == GREETING_SSL_REQUEST && login->caller.config->tls;
+
+    if (login->stream.tls)
+        return login_violation(login, "the connection is encrypted already");
+    /* Anyone on the path could have put it there, to be taken for the client's (CVE-2021-23214). */
+    if (buffer_size(&login->stream.in))
+        return login_violation(login, "received unencrypted data after an encryption request");
+    buffer_put_u8(stream_output(&login->stream), agreed ? 'S' : 'N');
+    stream_flush(&login->stream);
+    return !agreed || start_handshake(login);
+}
+
+static bool answer_startup(struct login *login)
+{
+    if (!startup_read(&login->startup, login->greeting.parameters, &login->error))
+        return false;
+    greeting_negotiate(&login->greeting, stream_output(&login->stream));
+    return login_ask_for_proof(login);
+}
+
+static bool start_discarding(struct login *login)
+{
+    login_report(login);
+    shutdown(login->stream.fd, SHUT_WR);
+    login->state = LOGIN_DISCARDING;
+    return true;
+}
+
+bool login_on_greeting(struct login *login)
+{
+    static bool (*const answers[])(struct login *) = {
+        [GREETING_STARTUP] = answer_startup,
+        [GREETING_CANCEL] = answer_cancel,
+        [GREETING_SSL_REQUEST] = answer_encryption_request,
+        [GREETING_GSS_REQUEST] = answer_encryption_request,
+        [GREETING_TLS_HELLO] = answer_tls_hello,
+    };
+    struct slice input = buffer_slice(&login->stream.in);
+    enum decoded decoded = greeting_next(&input, &login->greeting, &login->error);
+
+    if (decoded != DECODED_COMPLETE)
+        return decoded == DECODED_NEED_MORE || start_discarding(login);
+    if (has_greeted(login, login->greeting.kind))
+        return login_violation(login, "encryption was requested twice");
+    login->greetings |= 1U << login->greeting.kind;
+    login_advance_to(login, input);
+    return answers[login->greeting.kind](login);
+}
