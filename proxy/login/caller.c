@@ -96,9 +96,13 @@ static bool take_argument(struct builder *builder, struct slice name, struct sli
 static bool find_reachable(void *context, struct slice name, struct rule_source *found)
 {
     struct caller *caller = context;
-    struct rule_sources all = config_rule_sources(caller->config);
+    const struct source *source = config_source(caller->config, name);
 
-    return strings_contain(&caller->user->sources, name) && all.find(all.context, name, found);
+    if (!source || !strings_contain(&caller->user->sources, name))
+        return false;
+    found->dialect = source->adapter->dialect;
+    found->records = source->adapter->capabilities & ADAPTER_RECORDS;
+    return true;
 }
 
 static bool take_rule(struct builder *builder, struct slice name, struct slice value,
