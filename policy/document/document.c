@@ -33,6 +33,8 @@ struct reader {
     yaml_parser_t parser;
     yaml_event_t event;
     struct slice text;
+    struct slice rest; /* the text after `passed` characters, which is how libyaml counts */
+    size_t passed;
     struct document *document;
     struct table anchors;
     struct extent extent; /* of all that has been read; `depth` is the deepest so far */
@@ -158,6 +160,19 @@ static bool means_null(struct slice text)
            slice_is(text, "Null") || slice_is(text, "NULL");
 }
 
+static bool comment_follows(struct reader *reader)
+{
+    for (; reader->passed < reader->event.end_mark.index; reader->passed++) {
+        do
+            reader->rest = slice_after(reader->rest, 1);
+        while (reader->rest.size && (*reader->rest.data & 0xc0) == 0x80);
+    }
+    struct slice rest = reader->rest;
+    while (slice_starts(rest, " ") || slice_starts(rest, "\t"))
+        rest = slice_after(rest, 1);
+    return slice_starts(rest, "#");
+}
+
 static bool read_scalar(struct reader *reader, struct node *node)
 {
     const yaml_event_t *event = &reader->event;
@@ -168,6 +183,7 @@ static bool read_scalar(struct reader *reader, struct node *node)
     if (!node->quoted && means_null(text))
         return spend(reader, (struct extent){.nodes = 1});
     node->kind = NODE_SCALAR;
+    node->commented = !node->quoted && comment_follows(reader);
     node->text = keep(reader, text);
     return node->text && spend(reader, (struct extent){.nodes = 1, .bytes = text.size});
 }
@@ -351,9 +367,17 @@ static bool read_stream(struct reader *reader)
     return false;
 }
 
+struct slice document_skip_mark(struct slice text)
+{
+    if (!text.data)
+        return SLICE("");
+    return slice_starts(text, "\xef\xbb\xbf") ? slice_after(text, 3) : text;
+}
+
 struct node *document_parse(struct slice text, unsigned *line, struct error *error)
 {
-    struct reader reader = {.text = text.data ? text : SLICE(""), .error = error};
+    struct reader reader = {.text = document_skip_mark(text), .error = error};
+    reader.rest = reader.text;
     *line = 0;
     reader.document = calloc(1, sizeof(*reader.document));
     if (!reader.document || !yaml_parser_initialize(&reader.parser)) {
@@ -361,6 +385,7 @@ struct node *document_parse(struct slice text, unsigned *line, struct error *err
         error_no_memory(error);
         return NULL;
     }
+    yaml_parser_set_encoding(&reader.parser, YAML_UTF8_ENCODING);
     yaml_parser_set_input_string(&reader.parser, (const unsigned char *)reader.text.data,
                                  reader.text.size);
     bool ok = read_stream(&reader);

@@ -2,9 +2,12 @@
 #pragma once
 
 #include "adapters/adapter.h"
-#include "policy/document/faults.h"
+#include "policy/rules/rules.h"
 
 #include <openssl/types.h>
+
+/* The database that has no Source behind it. */
+#define CONFIG_OWN_DATABASE "groundwire"
 
 enum auth_method {
     AUTH_SCRAM,
@@ -51,12 +54,25 @@ struct config {
 /* NULL if there are faults. The caller has one reference. */
 struct config *config_load(const char *path, struct faults *faults);
 
+/* Likewise, from the texts of the two files. Paths are relative to the working directory. */
+struct config *config_from_text(struct slice ini, struct slice yaml, struct faults *faults);
+
 struct config *config_retain(struct config *config);
 void config_release(struct config *config);
 
 /* Borrowed from the configuration; NULL if there is none of that name. */
 const struct user *config_user(const struct config *config, struct slice name);
 struct source *config_source(const struct config *config, struct slice name);
+
+/* Finds every Source of the configuration, which it borrows. */
+struct rule_sources config_rule_sources(const struct config *config);
+
+/* The settings of [proxy], of [user NAME], and of every Source. */
+extern const struct field proxy_fields[];
+extern const struct field user_fields[];
+extern const struct field source_fields[];
+
+bool source_name_is_valid(struct slice name);
 
 /* A Source outlives its configuration while a pool refers to it. */
 struct source *source_retain(struct source *source);

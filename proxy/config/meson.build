@@ -1,1 +1,2 @@
-sources += files()
+sources += files('config.c', 'fields.c', 'ini.c', 'origin.c', 'sources.c', 'users.c')
+needs += [dependency('inih')]

@@ -1,0 +1,48 @@
+/* The commands that examine a configuration without serving it. */
+#include "proxy/commands/command.h"
+
+#include <stdio.h>
+
+static void print_indented(struct slice text)
+{
+    while (text.size) {
+        const char *end = memchr(text.data, '\n', text.size);
+        size_t size = end ? (size_t)(end - text.data) : text.size;
+        printf("  %.*s\n", (int)size, text.data);
+        text = slice_after(text, size + 1);
+    }
+}
+
+static bool inspect(struct source *source)
+{
+    struct buffer report = {0};
+    struct error error = {0};
+    printf("source \"%s\" (%s): ", source->name, source->adapter->name);
+    (void)fflush(stdout);
+    bool ok = source->adapter->inspect(source, &report, &error) &&
+              (!report.failed || error_no_memory(&error));
+    puts(ok ? "ok" : "failed");
+    if (!ok) {
+        print_indented(slice_of(error.message));
+        print_indented(slice_of(error.detail));
+        print_indented(slice_of(error.hint));
+    }
+    print_indented(buffer_slice(&report));
+    buffer_clear(&report);
+    return ok;
+}
+
+enum status command_check(const struct invocation *invocation)
+{
+    struct config *config = report_load(invocation);
+    if (!config)
+        return STATUS_MISUSE;
+    printf("%s: ok, with %zu source%s and %zu user%s\n", invocation->options[OPTION_CONFIG],
+           config->source_count, config->source_count == 1 ? "" : "s", config->user_count,
+           config->user_count == 1 ? "" : "s");
+    bool ok = true;
+    for (size_t i = 0; invocation->options[OPTION_CONNECT] && i < config->source_count; i++)
+        ok &= inspect(config->sources[i]);
+    config_release(config);
+    return ok ? STATUS_SUCCESS : STATUS_FAILURE;
+}

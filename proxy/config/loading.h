@@ -1,0 +1,19 @@
+/* What the parts of the loader share while a configuration is being put together. */
+#pragma once
+
+#include "proxy/config/config.h"
+#include "proxy/config/fields.h"
+
+struct loading {
+    struct config *config;
+    struct faults *faults;
+    /* Some Source could not be read, so a name that is not found may not be wrong. */
+    bool sources_missing;
+};
+
+/* Adds the Sources of a `sources:` map. Faulty ones are kept too, so that their names are known. */
+void sources_load(struct loading *loading, const struct node *map);
+
+/* Adds a user, once [proxy] and every Source are loaded. config->users has room for it. */
+void user_load(struct loading *loading, struct slice name, const struct node *section);
+void user_clear(struct user *user);

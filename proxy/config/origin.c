@@ -1,0 +1,118 @@
+#include "proxy/config/origin.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define REFERENCE_START "${env:"
+
+bool origin_read(struct faults *faults, struct buffer *contents)
+{
+    FILE *file = fopen(faults->file, "re");
+    if (!file)
+        return faults_add(faults, 0, "could not open the file: %s", strerror(errno));
+    while (!feof(file) && !ferror(file) && buffer_size(contents) <= ORIGIN_FILE_BYTES) {
+        char *room = buffer_reserve(contents, BUFSIZ);
+        if (!room)
+            break;
+        contents->end += fread(room, 1, BUFSIZ, file);
+    }
+    int failure = ferror(file) ? errno : 0;
+    (void)fclose(file);
+    if (failure)
+        return faults_add(faults, 0, "could not read the file: %s", strerror(failure));
+    if (buffer_size(contents) > ORIGIN_FILE_BYTES)
+        return faults_add(faults, 0, "the file is larger than %d MiB", ORIGIN_FILE_BYTES >> 20);
+    return !contents->failed || faults_no_memory(faults);
+}
+
+static char *take(struct faults *faults, struct buffer *text)
+{
+    char *taken = buffer_take_string(text);
+    if (!taken)
+        faults_no_memory(faults);
+    return taken;
+}
+
+/* Symbolic links stay as they are, since a deployment may swap them before a reload. */
+char *origin_path(struct faults *faults, const char *path)
+{
+    const char *file = faults->file && *path != '/' ? faults->file : "";
+    const char *last = strrchr(file, '/');
+    struct buffer whole = {0};
+    if (*path != '/' && *file != '/') {
+        char *here = getcwd(NULL, 0);
+        if (!here) {
+            faults_add(faults, 0, "could not find the working directory: %s", strerror(errno));
+            return NULL;
+        }
+        buffer_printf(&whole, "%s/", here);
+        free(here);
+    }
+    buffer_printf(&whole, "%.*s%s", last ? (int)(last - file) + 1 : 0, file, path);
+    return take(faults, &whole);
+}
+
+/* The NAME of text that starts with `start`, NAME and "}"; otherwise an empty slice. */
+static struct slice name_after(struct slice text, const char *start)
+{
+    struct slice rest = slice_after(text, strlen(start));
+    size_t size = 0;
+    while (size < rest.size && (isalnum((unsigned char)rest.data[size]) || rest.data[size] == '_'))
+        size++;
+    bool whole = slice_starts_folded(text, start) && slice_starts(slice_after(rest, size), "}");
+    return (struct slice){rest.data, whole ? size : 0};
+}
+
+static const char *variable(struct faults *faults, unsigned line, struct slice name)
+{
+    if (!name.size) {
+        faults_add(faults, line,
+                   "malformed reference: write ${env:NAME}, with letters, digits or _");
+        return NULL;
+    }
+    char *key = slice_copy(name);
+    const char *value = key ? getenv(key) : NULL;
+    if (!key)
+        faults_no_memory(faults);
+    else if (!value)
+        faults_add(faults, line, "environment variable \"%s\" is not set", key);
+    free(key);
+    return value;
+}
+
+char *origin_expand(struct faults *faults, unsigned line, struct slice text, origin_writer *put)
+{
+    /* Taken literally, it would make a password that anyone can guess. */
+    struct slice bare = name_after(text, "${");
+    if (bare.size && bare.size + strlen("${}") == text.size) {
+        faults_add(faults, line, "a reference to a variable is written ${env:NAME}, not ${NAME}");
+        return NULL;
+    }
+    size_t known = faults->count;
+    struct buffer out = {0};
+    while (text.size) {
+        if (!slice_starts_folded(text, REFERENCE_START)) {
+            buffer_put_u8(&out, (uint8_t)*text.data);
+            text = slice_after(text, 1);
+            continue;
+        }
+        struct slice name = name_after(text, REFERENCE_START);
+        put(&out, slice_of(variable(faults, line, name)));
+        text = slice_after(text, strlen(REFERENCE_START "}") + name.size);
+    }
+    if (faults->count == known)
+        return take(faults, &out);
+    buffer_clear(&out);
+    return NULL;
+}
+
+bool origin_ends_in_reference(struct slice text)
+{
+    const char *last = memrchr(text.data, '$', text.size);
+    struct slice tail = slice_after(text, last ? (size_t)(last - text.data) : text.size);
+    struct slice name = name_after(tail, REFERENCE_START);
+    return name.size && name.size + strlen(REFERENCE_START "}") == tail.size;
+}

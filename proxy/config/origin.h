@@ -1,0 +1,24 @@
+/* The file that a setting came from, and what its text refers to: other files, the environment. */
+#pragma once
+
+#include "policy/document/document.h"
+#include "policy/document/faults.h"
+
+enum {
+    ORIGIN_FILE_BYTES = 16 << 20,
+};
+
+/* Appends the whole of faults->file, or reports why it cannot. */
+bool origin_read(struct faults *faults, struct buffer *contents);
+
+/* The absolute form of a path that faults->file names, for the caller to free. NULL on a fault. */
+char *origin_path(struct faults *faults, const char *path);
+
+/* How the value of a variable is appended: buffer_put(), or a function that escapes it. */
+typedef void origin_writer(struct buffer *out, struct slice text);
+
+/* The text with each ${env:NAME} replaced, for the caller to free. NULL on a fault. */
+char *origin_expand(struct faults *faults, unsigned line, struct slice text, origin_writer *put);
+
+/* Whether the text ends with a ${env:NAME}. */
+bool origin_ends_in_reference(struct slice text);

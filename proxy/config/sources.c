@@ -1,0 +1,172 @@
+#include "proxy/config/loading.h"
+#include "proxy/config/origin.h"
+#include "proxy/pool/pool.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <strings.h>
+
+void source_share_free(struct source_share *share);
+
+enum {
+    SOURCE_NAME_BYTES = 100,
+};
+
+const struct field source_fields[] = {
+    {"require_read_only", FIELD_BOOLEAN, offsetof(struct source, require_read_only), "true",
+     "Always true: nothing that passes through Groundwire can write."},
+    {"pool_size", FIELD_INTEGER, offsetof(struct source, pool_size), "10",
+     "The most connections to the Source, across all workers.", .least = 1, .most = 10000},
+    {0},
+};
+
+static struct form form_of(const struct adapter *adapter)
+{
+    return (struct form){{source_fields, adapter->fields}, .selector = "adapter"};
+}
+
+bool source_name_is_valid(struct slice name)
+{
+    for (size_t i = 0; i < name.size; i++) {
+        char c = name.data[i];
+        if (!isalnum((unsigned char)c) && (i == 0 || (c != '-' && c != '_')))
+            return false;
+    }
+    return name.size > 0 && name.size <= SOURCE_NAME_BYTES && !slice_is(name, CONFIG_OWN_DATABASE);
+}
+
+static void check_name(struct loading *loading, const struct node *map)
+{
+    if (!source_name_is_valid(slice_of(map->key)))
+        faults_add(loading->faults, map->line,
+                   "invalid source name \"%s\": use up to %d letters, digits, - or _, start with a "
+                   "letter or digit, and avoid \"" CONFIG_OWN_DATABASE "\"",
+                   map->key, SOURCE_NAME_BYTES);
+    else if (config_source(loading->config, slice_of(map->key)))
+        faults_add(loading->faults, map->line, "source \"%s\" is already defined in another file",
+                   map->key);
+}
+
+static const struct adapter *adapter_of(const struct node *map, struct faults *faults)
+{
+    const struct node *member = form_member(map, "adapter");
+    if (!member || member->kind != NODE_SCALAR) {
+        faults_add(faults, map->line, "source \"%s\" must be a map that names its \"adapter\"",
+                   map->key);
+        return NULL;
+    }
+    char *name = origin_expand(faults, member->line, slice_of(member->text), buffer_put);
+    if (!name)
+        return NULL;
+    struct buffer names = {0};
+    const struct adapter *const *each = adapters;
+    for (; *each && strcasecmp((*each)->name, name) != 0; each++)
+        names_add(&names, (*each)->name);
+    if (!*each)
+        names_refuse(&names, faults, member->line, "adapter", member->text);
+    buffer_clear(&names);
+    free(name);
+    return *each;
+}
+
+/* The configuration owns the result. */
+static struct source *add_source(struct config *config, const struct adapter *adapter,
+                                 const char *name)
+{
+    struct source **sources =
+        reallocarray(config->sources, config->source_count + 1, sizeof(struct source *));
+    if (sources)
+        config->sources = sources;
+    struct source *source = sources ? calloc(1, adapter->source_size) : NULL;
+    char *copy = source ? strdup(name) : NULL;
+    if (!copy) {
+        free(source);
+        return NULL;
+    }
+    source->adapter = adapter;
+    source->name = copy;
+    source->require_read_only = true;
+    atomic_init(&source->references, 1);
+    sources[config->source_count++] = source;
+    return source;
+}
+
+static void fill(struct source *source, const struct node *map, struct faults *faults)
+{
+    struct form form = form_of(source->adapter);
+    bool ok = form_load(&form, source, map, faults);
+    if (!source->require_read_only)
+        faults_add(faults, form_line(map, "require_read_only"),
+                   "\"require_read_only\" cannot be false: Groundwire never writes to a source");
+    struct error error = {0};
+    if (ok && source->adapter->prepare && !source->adapter->prepare(source, &error))
+        faults_add_error(faults, map->line, &error);
+}
+
+static bool load_source(struct loading *loading, const struct node *map)
+{
+    check_name(loading, map);
+    const struct adapter *adapter = adapter_of(map, loading->faults);
+    if (!adapter)
+        return false;
+    struct source *source = add_source(loading->config, adapter, map->key);
+    if (!source)
+        return faults_no_memory(loading->faults);
+    fill(source, map, loading->faults);
+    return true;
+}
+
+void sources_load(struct loading *loading, const struct node *map)
+{
+    if (!map || map->kind == NODE_NULL)
+        return;
+    if (map->kind != NODE_MAP) {
+        faults_add(loading->faults, map->line, "\"sources\" must be a map of names and settings");
+        loading->sources_missing = true;
+        return;
+    }
+    for (size_t i = 0; i < map->count; i++)
+        loading->sources_missing |= !load_source(loading, &map->children[i]);
+}
+
+struct source *config_source(const struct config *config, struct slice name)
+{
+    for (size_t i = 0; i < config->source_count; i++)
+        if (slice_is(name, config->sources[i]->name))
+            return config->sources[i];
+    return NULL;
+}
+
+static bool find_for_rule(void *config, struct slice name, struct rule_source *found)
+{
+    const struct source *source = config_source(config, name);
+    if (source)
+        *found = (struct rule_source){source->adapter->dialect,
+                                      source->adapter->capabilities & ADAPTER_RECORDS};
+    return source != NULL;
+}
+
+struct rule_sources config_rule_sources(const struct config *config)
+{
+    return (struct rule_sources){find_for_rule, (void *)config};
+}
+
+struct source *source_retain(struct source *source)
+{
+    atomic_fetch_add(&source->references, 1);
+    return source;
+}
+
+void source_release(struct source *source)
+{
+    if (!source || atomic_fetch_sub(&source->references, 1) > 1)
+        return;
+    if (source->share)
+        source_share_free(source->share);
+    if (source->adapter->dispose)
+        source->adapter->dispose(source);
+    struct form form = form_of(source->adapter);
+    form_clear(&form, source);
+    free(source->name);
+    free(source);
+}

@@ -1,0 +1,138 @@
+#include "policy/match/condition.h"
+#include "protocol/login/scram.h"
+#include "proxy/config/loading.h"
+
+#include <stdlib.h>
+
+#define AT(member) offsetof(struct user, member)
+
+static const char *const auth_names[] = {
+    [AUTH_SCRAM] = "scram-sha-256",
+    [AUTH_CERT] = "cert",
+    [AUTH_PASSWORD] = "password",
+    [AUTH_TRUST] = "trust",
+    NULL,
+};
+
+const struct field user_fields[] = {
+    {"password", FIELD_SECRET, AT(password), NULL, "A password, or a SCRAM-SHA-256 verifier."},
+    {"auth", FIELD_CHOICE, AT(auth), "scram-sha-256", "How the user logs in.",
+     .choices = auth_names},
+    {"sources", FIELD_LIST, AT(sources), NULL, "The Sources that the user may reach."},
+    {"sql", FIELD_BOOLEAN, AT(sql), "true", "Whether the user may send SQL of its own."},
+    {"match", FIELD_SECRET, AT(match), NULL, "Conditions for every result."},
+    {"ctx", FIELD_SECRET_MAP, AT(context), NULL, "Context fields that clients cannot replace."},
+    {"require_match", FIELD_BOOLEAN, AT(require_match), "false",
+     "Whether a login must bring a ground.match."},
+    {"max_rows", FIELD_INTEGER, AT(max_rows), NULL, "The most rows in one result.", .least = 1},
+    {"admin", FIELD_BOOLEAN, AT(admin), "false", "Whether the user may run admin statements."},
+    {0},
+};
+
+static const struct form form = {{user_fields}};
+
+/* Asks the section, not the user, so that a faulty value is not reported as a missing one too. */
+static void check_auth(const struct loading *loading, const struct user *user,
+                       const struct node *section)
+{
+    const struct config *config = loading->config;
+    struct faults *faults = loading->faults;
+    const struct node *password = form_member(section, "password");
+    const struct node *auth = form_member(section, "auth");
+    unsigned line = form_line(section, "auth");
+    bool takes_password = user->auth == AUTH_SCRAM || user->auth == AUTH_PASSWORD;
+    if (takes_password && !password)
+        faults_add(faults, section->line, "user \"%s\" needs a \"password\"%s", user->name,
+                   auth ? "" : ", or another \"auth\"");
+    if (!takes_password && password)
+        faults_add(faults, password->line, "\"password\" would never be checked under auth = %s",
+                   auth_names[user->auth]);
+    if (user->auth == AUTH_PASSWORD && !config->tls_cert)
+        faults_add(faults, line,
+                   "auth = password works only inside TLS: set \"tls_cert\" and "
+                   "\"tls_key\" in [proxy]");
+    if (user->auth == AUTH_CERT && !config->tls_ca)
+        faults_add(faults, line, "auth = cert needs \"tls_ca\" in [proxy]");
+}
+
+static void make_secret(struct user *user, const struct node *section, struct faults *faults)
+{
+    struct error error = {0};
+    user->secret = scram_secret_new(slice_of(user->password), &error);
+    if (!user->secret)
+        faults_add_error(faults, form_line(section, "password"), &error);
+}
+
+static void check_sources(const struct loading *loading, const struct user *user, unsigned line)
+{
+    const struct config *config = loading->config;
+    for (size_t i = 0; i < user->sources.count; i++) {
+        if (config_source(config, slice_of(user->sources.items[i])))
+            continue;
+        struct buffer names = {0};
+        for (size_t j = 0; j < config->source_count; j++)
+            names_add(&names, config->sources[j]->name);
+        names_refuse(&names, loading->faults, line, "source", user->sources.items[i]);
+    }
+}
+
+/* An empty match or context field is most likely an empty variable, and would confine nobody. */
+static void check_match(const struct user *user, unsigned line, struct faults *faults)
+{
+    struct conditions conditions = {0};
+    struct error error = {0};
+    if (!conditions_parse(&conditions, slice_of(user->match), &error))
+        faults_add_error(faults, line, &error);
+    else if (!conditions.count)
+        faults_add(faults, line, "\"match\" has no conditions");
+    conditions_clear(&conditions);
+}
+
+static void check_context(const struct user *user, const struct node *map, struct faults *faults)
+{
+    for (size_t i = 0; i < user->context.count; i++) {
+        const struct pair *pair = &user->context.items[i];
+        if (!*pair->name || !*pair->value)
+            faults_add(faults, form_line(map, pair->name), "\"ctx.%s\" needs a %s", pair->name,
+                       *pair->name ? "value" : "name");
+    }
+}
+
+void user_load(struct loading *loading, struct slice name, const struct node *section)
+{
+    struct config *config = loading->config;
+    struct faults *faults = loading->faults;
+    if (config_user(config, name))
+        faults_add(faults, section->line, "user \"%.*s\" is defined twice", SLICE_ARGS(name));
+    struct user *user = &config->users[config->user_count];
+    user->name = slice_copy(name);
+    if (!user->name) {
+        faults_no_memory(faults);
+        return;
+    }
+    config->user_count++;
+    form_load(&form, user, section, faults);
+    check_auth(loading, user, section);
+    if (user->password)
+        make_secret(user, section, faults);
+    if (!loading->sources_missing)
+        check_sources(loading, user, form_line(section, "sources"));
+    if (user->match)
+        check_match(user, form_line(section, "match"), faults);
+    check_context(user, form_member(section, "ctx"), faults);
+}
+
+void user_clear(struct user *user)
+{
+    form_clear(&form, user);
+    scram_secret_free(user->secret);
+    free(user->name);
+}
+
+const struct user *config_user(const struct config *config, struct slice name)
+{
+    for (size_t i = 0; i < config->user_count; i++)
+        if (slice_is(name, config->users[i].name))
+            return &config->users[i];
+    return NULL;
+}
