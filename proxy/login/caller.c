@@ -3,8 +3,6 @@
 #include "policy/match/condition.h"
 #include "policy/rules/rules.h"
 
-#define OWN_DATABASE "groundwire"
-
 struct builder {
     struct caller *caller;
     struct conditions conditions;
@@ -20,7 +18,7 @@ static bool refuse_database(const struct user *user, const char *name, struct er
     for (size_t i = 0; i < user->sources.count; i++)
         buffer_printf(&names, "%s, ", user->sources.items[i]);
     error_set(error, SQLSTATE_NO_DATABASE, "database \"%s\" does not exist", name);
-    error_hint(error, "This user may connect to: %.*s" OWN_DATABASE ".",
+    error_hint(error, "This user may connect to: %.*s" CONFIG_OWN_DATABASE ".",
                SLICE_ARGS(buffer_slice(&names)));
     buffer_clear(&names);
     return false;
@@ -47,7 +45,7 @@ static bool find_by_upstream_name(struct caller *caller, const char *name, struc
 /* Only the user's own Sources are looked at, so the answer says nothing of any other. */
 static bool find_source(struct caller *caller, const char *name, struct error *error)
 {
-    if (strcmp(name, OWN_DATABASE) == 0)
+    if (strcmp(name, CONFIG_OWN_DATABASE) == 0)
         return true;
     if (strings_contain(&caller->user->sources, slice_of(name)))
         caller->source = config_source(caller->config, slice_of(name));
@@ -96,13 +94,9 @@ static bool take_argument(struct builder *builder, struct slice name, struct sli
 static bool find_reachable(void *context, struct slice name, struct rule_source *found)
 {
     struct caller *caller = context;
-    const struct source *source = config_source(caller->config, name);
+    struct rule_sources all = config_rule_sources(caller->config);
 
-    if (!source || !strings_contain(&caller->user->sources, name))
-        return false;
-    found->dialect = source->adapter->dialect;
-    found->records = source->adapter->capabilities & ADAPTER_RECORDS;
-    return true;
+    return strings_contain(&caller->user->sources, name) && all.find(all.context, name, found);
 }
 
 static bool take_rule(struct builder *builder, struct slice name, struct slice value,

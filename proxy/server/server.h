@@ -17,11 +17,12 @@ struct server_address {
 
 /*
  * Binds and logs each address of `listen`, and starts the workers: clients are served from then on.
+ * It takes a reference of its own to the configuration. It catches SIGTERM and SIGINT and ignores
+ * SIGPIPE, so a process has one server at a time.
+ *
  * An address is HOST, HOST:PORT, [IPV6]:PORT, /DIRECTORY or /DIRECTORY:PORT. The host "*" is every
- * interface, and port 0 picks a free one. The default is 6433, or for a directory the first TCP
- * port. No `workers` means one for each core. It takes a reference of its own to the configuration,
- * catches SIGTERM and SIGINT, and ignores SIGPIPE, so a process has one server at a time. An
- * address that is malformed, or off loopback with no certificate, is SQLSTATE_CONFIGURATION.
+ * interface, and port 0 picks a free one. The default is 6433; for a directory, the first TCP port.
+ * One that is malformed, or off loopback with no certificate, is SQLSTATE_CONFIGURATION.
  */
 struct server *server_new(struct config *config, struct error *error);
 

@@ -6,12 +6,10 @@
 #include "proxy/session/session.h"
 
 #include <openssl/rand.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 enum {
-    MOST_WORKERS = 256,
     CREW_THREADS = 2,
     JUDGE_STACK_BYTES = WORKER_STACK_BYTES + GUARD_STACK_PER_BYTE * LIMIT_STATEMENT_BYTES,
 };
@@ -142,16 +140,6 @@ static void *work(void *argument)
     return NULL;
 }
 
-static unsigned count_workers(const struct config *config)
-{
-    cpu_set_t cores;
-    int count = config->workers;
-
-    if (count < 1)
-        count = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
-    return count < MOST_WORKERS ? (unsigned)count : MOST_WORKERS;
-}
-
 static bool add_worker(struct staff *staff, struct config *config)
 {
     struct worker *worker = &staff->seats[staff->size].worker;
@@ -173,7 +161,7 @@ static bool add_worker(struct staff *staff, struct config *config)
 
 static bool hire(struct staff *staff, struct config *config)
 {
-    unsigned count = count_workers(config);
+    unsigned count = (unsigned)config->workers;
 
     staff->seats = calloc(count, sizeof *staff->seats);
     staff->judges = crew_new(CREW_THREADS, JUDGE_STACK_BYTES);

@@ -35,7 +35,7 @@ def restart(proxy, **settings):
 
 def start_sleeping(wire, database, seconds):
     wire.send(query(f"SELECT pg_sleep({seconds})"))
-    wait_until(lambda: database.backends("wait_event = 'PgSleep'"), "the statement runs")
+    wait_until(database.sleepers, "the statement runs")
 
 
 def test_every_kind_of_address(start_proxy, sockets):
@@ -79,7 +79,7 @@ def test_max_clients_turns_away_logins_but_not_cancels(start_proxy, database):
             start_sleeping(wire, database, 60)
             wire.cancel()
             assert "user request" in wire.read_until().error["M"]
-            wait_until(lambda: not database.backends("wait_event = 'PgSleep'"), "it has stopped")
+            wait_until(lambda: not database.sleepers(), "it has stopped")
     wait_until(lambda: try_login() is None, "there is room again")
 
 
@@ -97,7 +97,7 @@ def test_a_cancel_needs_the_right_key_and_may_use_tls(start_proxy, database):
         start_sleeping(wire, database, 60)
         cancel(process, secret ^ 1)
         cancel(process ^ 0xffffffff, secret)
-        assert database.backends("wait_event = 'PgSleep'")
+        assert database.sleepers()
         cancel(process, secret)
         assert "user request" in wire.read_until().error["M"]
 
@@ -149,4 +149,4 @@ def test_a_second_signal_ends_busy_clients(start_proxy, database):
         proxy.process.send_signal(signal.SIGTERM)
         assert busy.read_until().sqlstate == "57P01"
         assert proxy.process.wait(PATIENCE) == 0
-    wait_until(lambda: not database.backends("wait_event = 'PgSleep'"), "it stops upstream")
+    wait_until(lambda: not database.sleepers(), "it stops upstream")
