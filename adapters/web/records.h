@@ -1,0 +1,26 @@
+/* From a Source's JSON to rows of one jsonb column. No error quotes the JSON. */
+#pragma once
+
+#include "policy/match/json.h"
+#include "protocol/buffer.h"
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+/* A parsed object costs about 800 bytes however short its text, so size alone bounds too little. */
+enum {
+    RECORDS_LIMIT_CONTAINERS = 500000
+};
+
+/* Which records the asker wants, and how. */
+struct selection {
+    const char *path; /* dotted; NULL or empty for the whole reply */
+    bool binary;
+    uint32_t row_limit; /* 0 for none */
+};
+
+/* As exact_json_parse(), for text that a Source sent. */
+MUST_CHECK bool records_parse(struct slice text, struct json_object **reply, struct error *error);
+
+/* Appends a RowDescription, a DataRow for each record, and CommandComplete or PortalSuspended. */
+MUST_CHECK bool records_put(struct buffer *out, struct json_object *reply,
+                            const struct selection *selection, struct error *error);
