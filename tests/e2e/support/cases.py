@@ -112,6 +112,7 @@ class Subject(abc.ABC):
                 **self.state()}
 
     def check(self, case, mode):
+        """Runs one case, asserts what it expects, and returns its answers."""
         statements = [sql.replace("{mark}", str(self.mark)) for sql in case.sql]
         before = self._everything()
         with self.endpoint.wire() as wire:
@@ -131,6 +132,7 @@ class Subject(abc.ABC):
                 wait_until(lambda: self._everything() == before, "nothing has changed", seconds=3)
             except AssertionError:
                 assert self._everything() == before
+        return answers
 
     def _check_refusal(self, case, answers):
         assert answers[-1].error, f"it ran: {answers}"

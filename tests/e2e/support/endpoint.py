@@ -79,6 +79,14 @@ class Endpoint:
                 "password": self.password, "ssl": self.tls_context() or False,
                 "server_settings": settings}
 
+    def refusal(self, *pairs):
+        """The error fields of a login that must fail, given further startup parameters."""
+        with Wire(self.host, self.port) as wire:
+            replies = wire.login([("user", self.user), ("database", self.dbname), *pairs],
+                                 self.password)
+        assert replies.error, f"it logged in: {replies}"
+        return replies.error
+
     def wire(self, startup=None, tls=False):
         """A raw client that has logged in, with `startup` as further startup parameters."""
         wire = Wire(self.host, self.port)

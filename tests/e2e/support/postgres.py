@@ -25,6 +25,7 @@ SETTINGS = {
     "fsync": "off",
     "full_page_writes": "off",
     "autovacuum": "off",
+    "checkpoint_timeout": "1d",
     "jit": "off",
     "shared_buffers": "32MB",
     "max_prepared_transactions": "5",

@@ -10,6 +10,7 @@ import hashlib
 import hmac
 import io
 import secrets
+import selectors
 import socket
 import struct
 from typing import NamedTuple
@@ -165,6 +166,18 @@ class Replies(list):
     def status(self):
         return self.of("Z")[-1].body.decode()
 
+    def outline(self):
+        """What two servers must agree on: all but the wording of errors and notices."""
+        details = {
+            "C": lambda reply: reply.strings,
+            "D": lambda reply: reply.values,
+            "E": lambda reply: reply.fields["C"],
+            "N": lambda reply: reply.fields["C"],
+            "T": lambda reply: [tuple(column) for column in reply.columns],
+        }
+        return [(reply.type, details.get(reply.type, lambda reply: reply.body)(reply))
+                for reply in self if reply.type != "S"] + sorted(self.parameters.items())
+
 
 class Wire:
     def __init__(self, host, port):
@@ -245,10 +258,20 @@ class Wire:
         elif code == 11:
             self.send(message("p", _scram_final(password, first, request[4:].decode())))
 
-    def cancel(self):
+    def has_replied(self):
+        """Whether bytes are waiting, on a connection without TLS."""
+        with selectors.DefaultSelector() as selector:
+            selector.register(self.socket, selectors.EVENT_READ)
+            return bool(selector.select(0))
+
+    @property
+    def key(self):
+        return self.greeting.of("K")[0].body
+
+    def cancel(self, key=None):
         """Sends a CancelRequest, and waits for the server to close that socket, as libpq does."""
         with Wire(*self.address) as other:
-            other.send(message("", struct.pack("!i", 80877102) + self.greeting.of("K")[0].body))
+            other.send(message("", struct.pack("!i", 80877102) + (key or self.key)))
             other.receive(1)
 
 
