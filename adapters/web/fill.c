@@ -77,7 +77,6 @@ static struct json_object *fill_string(struct filling *filling, struct slice tem
     return string;
 }
 
-/* NOLINTNEXTLINE(readability-non-const-parameter): json-c's signature */
 static int visit(struct json_object *node, int flags, struct json_object *parent, const char *key,
                  size_t *index, void *argument)
 {

@@ -96,7 +96,6 @@ static bool mirror(struct survey *survey, struct slice suffix, struct json_objec
 }
 
 /* Whether a mark is anywhere in a part of a schema that "properties" alone does not lead to. */
-/* NOLINTNEXTLINE(misc-no-recursion): no deeper than EXACT_JSON_DEPTH */
 static bool hides_mark(const char *keyword, struct json_object *part)
 {
     static const char *const data[] = {"const", "default", "enum", "examples"};
@@ -125,7 +124,6 @@ static bool check_keywords(struct survey *survey, struct json_object *schema)
     return true;
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): no deeper than EXACT_JSON_DEPTH */
 static bool survey_schema(struct survey *survey, struct json_object *schema,
                           struct json_object *argument)
 {

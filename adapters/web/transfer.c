@@ -107,7 +107,6 @@ static int on_timer_change(CURLM *multi, long milliseconds, void *argument)
     return 0;
 }
 
-/* NOLINTNEXTLINE(readability-non-const-parameter): libcurl's signature */
 static size_t on_header(char *line, size_t one, size_t size, void *argument)
 {
     struct transfer *transfer = argument;
@@ -121,7 +120,6 @@ static size_t on_header(char *line, size_t one, size_t size, void *argument)
 }
 
 /* libcurl's own limit counts bytes before they are decompressed, and only if they are announced. */
-/* NOLINTNEXTLINE(readability-non-const-parameter): libcurl's signature */
 static size_t on_body(char *bytes, size_t one, size_t size, void *argument)
 {
     struct transfer *transfer = argument;
