@@ -41,7 +41,7 @@ struct condition {
     size_t term_count;
 };
 
-/* A zeroed list is valid and empty. */
+/* A zeroed list is valid and empty. A call that fails leaves it as it was. */
 struct conditions {
     struct condition *items;
     size_t count;

@@ -126,7 +126,6 @@ static bool build(struct slice text, struct json_object **value, struct error *e
 }
 
 /* Takes the disguise off numbers, and returns how many members all the objects have. */
-/* NOLINTNEXTLINE(misc-no-recursion): no deeper than EXACT_JSON_DEPTH */
 static size_t restore(struct json_object *value)
 {
     size_t members = 0;
@@ -194,7 +193,6 @@ static bool step(struct json_object *parent, struct slice name, struct json_obje
 }
 
 /* Tries each dot as the end of a key, and returns how many places the path leads to. */
-/* NOLINTNEXTLINE(misc-no-recursion): no deeper than the value */
 static size_t follow(struct json_object *parent, const char *path, struct json_object **found)
 {
     size_t places = 0;

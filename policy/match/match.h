@@ -24,6 +24,7 @@ struct reading {
     int64_t now;          /* microseconds since 1970 */
     bool records;         /* the rows are JSON records in one column; conditions name their keys */
     bool legacy_encoding; /* text is not UTF-8, so only ASCII can be compared */
+    bool rounded_floats;  /* extra_float_digits is below 1, so floats in text have lost digits */
 };
 
 /* Judges one result at a time. A zeroed matcher is valid, and it keeps its memory between results.

@@ -1,2 +1,12 @@
-sources += files('json.c')
+sources += files(
+  'compact.c',
+  'condition.c',
+  'envelope.c',
+  'json.c',
+  'judge.c',
+  'load.c',
+  'match.c',
+  'matcher.c',
+  'value.c',
+)
 needs += [dependency('json-c')]

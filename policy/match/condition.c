@@ -1,0 +1,233 @@
+#include "policy/match/condition.h"
+
+#include "policy/match/spelling.h"
+#include "protocol/values/moment.h"
+#include "protocol/values/scan.h"
+
+#include <stdlib.h>
+
+enum {
+    OFFSET_DIGITS = 12,
+    /* Some 100,000 years: an offset can be added to the clock without overflow. */
+    MOST_OFFSET_DAYS = 36500000,
+};
+
+/* The first name is the one that messages use. */
+static const char *const operations[][5] = {
+    [OPERATION_EQ] = {"eq", "=", "=="},
+    [OPERATION_NE] = {"ne", "!=", "<>", "neq"},
+    [OPERATION_GT] = {"gt", ">"},
+    [OPERATION_GTE] = {"gte", ">=", "ge"},
+    [OPERATION_LT] = {"lt", "<"},
+    [OPERATION_LTE] = {"lte", "<=", "le"},
+    [OPERATION_CONTAINS] = {"contains"},
+    [OPERATION_IN] = {"in"},
+    [OPERATION_IS_SET] = {"is_set", "is set", "is-set"},
+    [OPERATION_IS_EMPTY] = {"is_empty", "is empty", "is-empty"},
+};
+
+const char *operation_name(enum operation operation)
+{
+    return operations[operation][0];
+}
+
+bool operation_parse(struct slice text, enum operation *operation)
+{
+    for (*operation = 0; *operation < COUNT_OF(operations); ++*operation)
+        for (const char *const *name = operations[*operation]; *name; name++)
+            if (slice_is_folded(slice_trim(text), *name))
+                return true;
+    return false;
+}
+
+bool operation_has_terms(enum operation operation)
+{
+    return operation != OPERATION_IS_SET && operation != OPERATION_IS_EMPTY;
+}
+
+bool expectation_parse(struct slice text, enum expectation *expect, struct error *error)
+{
+    static const char *const names[] = {
+        [EXPECT_ROW] = "row", [EXPECT_ABSENT] = "absent", [EXPECT_ANY] = "any"};
+
+    for (enum expectation known = 0; known < COUNT_OF(names); known++) {
+        if (slice_is_folded(slice_trim(text), names[known])) {
+            *expect = known;
+            return true;
+        }
+    }
+    return error_set(error, SQLSTATE_BAD_PARAMETER,
+                     "the expectation must be \"row\", \"absent\" or \"any\"");
+}
+
+bool condition_refuse(struct slice column, const char *problem, const char *hint,
+                      struct error *error)
+{
+    error_set(error, SQLSTATE_BAD_PARAMETER, "condition on \"%.*s\" %s", SLICE_ARGS(column),
+              problem);
+    return error_hint(error, "%s", hint);
+}
+
+/* Makes room for one more item. The capacity is the power of two at or above `count`. */
+static void *grow(void *items, size_t count, size_t size)
+{
+    return count & (count - 1) ? items : reallocarray(items, count ? 2 * count : 1, size);
+}
+
+struct condition *conditions_add(struct conditions *conditions, struct slice column,
+                                 enum operation operation, struct error *error)
+{
+    char *name = slice_copy(column);
+    struct condition *items =
+        name ? grow(conditions->items, conditions->count, sizeof *items) : NULL;
+
+    if (!items) {
+        free(name);
+        error_no_memory(error);
+        return NULL;
+    }
+    conditions->items = items;
+    items[conditions->count] = (struct condition){.column = name, .operation = operation};
+    return &items[conditions->count++];
+}
+
+static bool add_term(struct condition *condition, struct term term, struct slice text,
+                     struct error *error)
+{
+    term.text = slice_copy(text);
+    struct term *terms =
+        term.text ? grow(condition->terms, condition->term_count, sizeof *terms) : NULL;
+
+    if (!terms) {
+        free(term.text);
+        return error_no_memory(error);
+    }
+    condition->terms = terms;
+    terms[condition->term_count++] = term;
+    return true;
+}
+
+bool condition_add_term(struct condition *condition, enum term_kind kind, struct slice text,
+                        struct error *error)
+{
+    if (kind != TERM_LITERAL && (text.size == 0 || memchr(text.data, ' ', text.size)))
+        return condition_refuse(
+            slice_of(condition->column), "has a reference whose name is empty or has a space",
+            "A reference is one name, as in ctx.customer_id or arg.amount.", error);
+    return add_term(condition, (struct term){.kind = kind}, text, error);
+}
+
+/* "M" is left out, since it is months to some and minutes to others. */
+static int64_t unit_seconds(struct slice unit)
+{
+    static const struct {
+        const char *letters;
+        int seconds;
+    } units[] = {{"sS", 1},
+                 {"m", SECONDS_PER_MINUTE},
+                 {"hH", SECONDS_PER_HOUR},
+                 {"dD", SECONDS_PER_DAY},
+                 {"wW", 7 * SECONDS_PER_DAY}};
+
+    for (size_t i = 0; i < COUNT_OF(units) && unit.size == 1; i++)
+        if (scan_while(&unit, units[i].letters).size)
+            return units[i].seconds;
+    return 0;
+}
+
+static bool parse_offset(struct slice text, int64_t *micros)
+{
+    int sign = scan_sign(&text);
+    int64_t count = 0;
+
+    scan_while(&text, " ");
+    if (!scan_number(&text, 1, OFFSET_DIGITS, &count))
+        return false;
+    int64_t unit = count == 0 && text.size == 0 ? 1 : unit_seconds(slice_trim(text));
+    if (unit == 0 || count * unit / SECONDS_PER_DAY > MOST_OFFSET_DAYS)
+        return false;
+    *micros = sign * count * unit * MICROS_PER_SECOND;
+    return true;
+}
+
+bool condition_add_now(struct condition *condition, struct slice offset, struct error *error)
+{
+    struct term term = {.kind = TERM_NOW};
+
+    offset = slice_trim(offset);
+    if (offset.size && !parse_offset(offset, &term.offset))
+        return condition_refuse(slice_of(condition->column), "has an invalid offset from now",
+                                "An offset is a whole number of s, m, h, d or w, as in -30d.",
+                                error);
+    return add_term(condition, term, offset, error);
+}
+
+static bool add_copy(struct conditions *conditions, const struct condition *original)
+{
+    struct error error;
+    struct condition *copy =
+        conditions_add(conditions, slice_of(original->column), original->operation, &error);
+
+    for (size_t i = 0; copy && i < original->term_count; i++)
+        if (!add_term(copy, original->terms[i], slice_of(original->terms[i].text), &error))
+            return false;
+    return copy != NULL;
+}
+
+bool conditions_merge(struct conditions *conditions, const struct conditions *from)
+{
+    size_t before = conditions->count;
+
+    for (size_t i = 0; i < from->count; i++) {
+        if (!add_copy(conditions, &from->items[i])) {
+            conditions_truncate(conditions, before);
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool add_name(struct strings *names, const char *name)
+{
+    return strings_contain(names, slice_of(name)) || strings_add(names, slice_of(name));
+}
+
+bool conditions_columns(const struct conditions *conditions, struct strings *names)
+{
+    for (size_t i = 0; i < conditions->count; i++)
+        if (!add_name(names, conditions->items[i].column))
+            return false;
+    return true;
+}
+
+bool conditions_references(const struct conditions *conditions, enum term_kind kind,
+                           struct strings *names)
+{
+    for (size_t i = 0; i < conditions->count; i++) {
+        const struct condition *condition = &conditions->items[i];
+        for (size_t k = 0; k < condition->term_count; k++)
+            if (condition->terms[k].kind == kind && !add_name(names, condition->terms[k].text))
+                return false;
+    }
+    return true;
+}
+
+void conditions_truncate(struct conditions *conditions, size_t count)
+{
+    while (conditions->count > count) {
+        struct condition *condition = &conditions->items[--conditions->count];
+        for (size_t i = 0; i < condition->term_count; i++)
+            free(condition->terms[i].text);
+        free(condition->terms);
+        free(condition->column);
+    }
+    if (conditions->count == 0) {
+        free(conditions->items);
+        conditions->items = NULL;
+    }
+}
+
+void conditions_clear(struct conditions *conditions)
+{
+    conditions_truncate(conditions, 0);
+}

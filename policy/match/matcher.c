@@ -1,0 +1,216 @@
+/* Holds a result to a match. No message says what a value was, or how many rows there were. */
+#include "policy/match/json.h"
+#include "policy/match/judge.h"
+#include "protocol/result.h"
+#include "protocol/values/type.h"
+
+#include <stdlib.h>
+
+struct matcher_scratch {
+    struct judge judge;
+    struct buffer memory; /* for the three arrays */
+    struct slice *names;  /* of the columns; valid only in matcher_begin() */
+    struct cell *cells;   /* of the current row */
+    size_t *places;       /* which cell each test reads */
+    size_t width;
+};
+
+static bool block(const struct test *test, const char *problem, struct error *error)
+{
+    return error_set(error, SQLSTATE_BLOCKED, "condition \"%s\" on column \"%s\" %s",
+                     operation_name(test->operation), test->column, problem);
+}
+
+static bool block_malformed(struct error *error)
+{
+    return error_set(error, SQLSTATE_BLOCKED, "cannot match a result that is malformed");
+}
+
+static bool conclude(const struct test *test, enum finding finding, struct error *error)
+{
+    if (finding == FINDING_MET)
+        return true;
+    block(test, "is not met", error);
+    if (finding == FINDING_NOT_MET)
+        return error_hint(error, "Every row must meet every condition. Check the values that the "
+                                 "query was given, or narrow it.");
+    error_detail(error, "The value is missing or cannot be compared in this way.");
+    return error_hint(error, "Compare like with like: cast the column to text, numeric or "
+                             "timestamptz, and keep DateStyle at ISO.");
+}
+
+static bool block_column(const struct test *test, const char *problem, struct error *error)
+{
+    block(test, problem, error);
+    return error_hint(error, "Return exactly one column named \"%s\".", test->column);
+}
+
+static bool judge_record(struct judge *judge, const struct match *match, struct json_object *record,
+                         struct error *error)
+{
+    for (size_t i = 0; i < match->count; i++) {
+        const struct test *test = &match->tests[i];
+        struct json_object *value = NULL;
+
+        if (!exact_json_find(record, test->column, &value))
+            return block_column(test, "cannot be checked: the key is missing or ambiguous", error);
+        if (!conclude(test, judge_json(judge, test, value), error))
+            return false;
+    }
+    return true;
+}
+
+bool match_record(const struct match *match, struct json_object *record, int64_t now,
+                  struct error *error)
+{
+    struct judge judge = {.reading.now = now};
+    bool ok = judge_record(&judge, match, record, error);
+
+    judge_clear(&judge);
+    return ok;
+}
+
+bool match_concerns(const struct match *match, struct slice description)
+{
+    struct cursor cursor = cursor_on(description);
+
+    for (size_t left = cursor_u16(&cursor); left > 0; left--) {
+        struct slice name = result_read_column(&cursor).name;
+        for (size_t i = 0; i < match->count; i++)
+            if (slice_is(name, match->tests[i].column))
+                return true;
+    }
+    return false;
+}
+
+static bool make_room(struct matcher *matcher, size_t width)
+{
+    if (!matcher->scratch)
+        matcher->scratch = calloc(1, sizeof *matcher->scratch);
+    struct matcher_scratch *scratch = matcher->scratch;
+    if (!scratch)
+        return false;
+
+    size_t size = width * (sizeof *scratch->names + sizeof *scratch->cells) +
+                  matcher->match->count * sizeof *scratch->places;
+    buffer_reset(&scratch->memory);
+    scratch->names = (void *)buffer_reserve(&scratch->memory, size);
+    if (!scratch->names)
+        return false;
+    scratch->cells = (void *)(scratch->names + width);
+    scratch->places = (void *)(scratch->cells + width);
+    scratch->width = width;
+    scratch->judge.reading = matcher->reading;
+    return true;
+}
+
+static bool place(const struct matcher_scratch *scratch, const struct test *test, size_t *index,
+                  struct error *error)
+{
+    struct slice name = slice_of(test->column);
+    size_t found = 0;
+
+    for (size_t i = 0; i < scratch->width; i++) {
+        if (slice_equal(scratch->names[i], name)) {
+            *index = i;
+            found++;
+        }
+    }
+    return found == 1 || block_column(test,
+                                      found ? "cannot be checked: the column is ambiguous"
+                                            : "cannot be checked: the column is missing",
+                                      error);
+}
+
+static bool holds_records(const struct matcher_scratch *scratch)
+{
+    return scratch->width == 1 &&
+           (scratch->cells[0].type == TYPE_JSONB || scratch->cells[0].type == TYPE_JSON);
+}
+
+bool matcher_begin(struct matcher *matcher, const struct match *match,
+                   const struct reading *reading, struct slice description, struct error *error)
+{
+    struct cursor cursor = cursor_on(description);
+
+    *matcher = (struct matcher){.match = match, .reading = *reading, .scratch = matcher->scratch};
+    if (!make_room(matcher, description.data ? cursor_u16(&cursor) : 0))
+        return error_no_memory(error);
+
+    struct matcher_scratch *scratch = matcher->scratch;
+    for (size_t i = 0; i < scratch->width; i++) {
+        struct column column = result_read_column(&cursor);
+        scratch->names[i] = column.name;
+        scratch->cells[i] = (struct cell){.type = column.type, .binary = column.binary};
+    }
+    if (!cursor_finished(&cursor) || (reading->records && !holds_records(scratch)))
+        return block_malformed(error);
+    for (size_t i = 0; i < match->count && !reading->records; i++)
+        if (!place(scratch, &match->tests[i], &scratch->places[i], error))
+            return false;
+    return true;
+}
+
+static bool split_row(struct matcher_scratch *scratch, struct slice row)
+{
+    struct cursor cursor = cursor_on(row);
+
+    if (cursor_u16(&cursor) != scratch->width)
+        return false;
+    for (size_t i = 0; i < scratch->width; i++)
+        scratch->cells[i].value = cursor_value(&cursor);
+    return cursor_finished(&cursor);
+}
+
+static bool judge_record_row(const struct matcher *matcher, struct error *error)
+{
+    struct matcher_scratch *scratch = matcher->scratch;
+    struct json_object *record = NULL;
+
+    if (!judge_read_json(&scratch->judge, scratch->cells[0], &record))
+        return block_malformed(error);
+    bool ok = judge_record(&scratch->judge, matcher->match, record, error);
+    json_object_put(record);
+    return ok;
+}
+
+bool matcher_row(struct matcher *matcher, struct slice row, struct error *error)
+{
+    const struct match *match = matcher->match;
+    struct matcher_scratch *scratch = matcher->scratch;
+
+    matcher->rows++;
+    if (match->expect == EXPECT_ABSENT) {
+        error_set(error, SQLSTATE_BLOCKED, "a row was found where none is expected");
+        return error_hint(error, "Only a query that finds nothing passes.");
+    }
+    if (!split_row(scratch, row))
+        return block_malformed(error);
+    if (matcher->reading.records)
+        return match->count == 0 || judge_record_row(matcher, error);
+    for (size_t i = 0; i < match->count; i++) {
+        const struct test *test = &match->tests[i];
+        struct cell cell = scratch->cells[scratch->places[i]];
+        if (!conclude(test, judge_cell(&scratch->judge, test, cell), error))
+            return false;
+    }
+    return true;
+}
+
+bool matcher_end(struct matcher *matcher, struct error *error)
+{
+    if (matcher->rows || matcher->match->expect != EXPECT_ROW)
+        return true;
+    error_set(error, SQLSTATE_BLOCKED, "no row was found where one is expected");
+    return error_hint(error, "Check the values that the query was given.");
+}
+
+void matcher_clear(struct matcher *matcher)
+{
+    if (matcher->scratch) {
+        judge_clear(&matcher->scratch->judge);
+        buffer_clear(&matcher->scratch->memory);
+        free(matcher->scratch);
+    }
+    *matcher = (struct matcher){0};
+}
