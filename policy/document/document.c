@@ -1,5 +1,6 @@
 #include "policy/document/document.h"
 
+#include "policy/document/surrogates.h"
 #include "protocol/table.h"
 
 #include <stdlib.h>
@@ -374,29 +375,33 @@ struct slice document_skip_mark(struct slice text)
     return slice_starts(text, "\xef\xbb\xbf") ? slice_after(text, 3) : text;
 }
 
+static bool read_text(struct reader *reader, struct slice text)
+{
+    if (!yaml_parser_initialize(&reader->parser))
+        return error_no_memory(reader->error);
+    reader->text = reader->rest = text;
+    yaml_parser_set_encoding(&reader->parser, YAML_UTF8_ENCODING);
+    yaml_parser_set_input_string(&reader->parser, (const unsigned char *)text.data, text.size);
+    bool ok = read_stream(reader);
+    yaml_event_delete(&reader->event);
+    yaml_parser_delete(&reader->parser);
+    table_clear(&reader->anchors, NULL);
+    return ok;
+}
+
 struct node *document_parse(struct slice text, unsigned *line, struct error *error)
 {
-    struct reader reader = {.text = document_skip_mark(text), .error = error};
-    reader.rest = reader.text;
-    *line = 0;
-    reader.document = calloc(1, sizeof(*reader.document));
-    if (!reader.document || !yaml_parser_initialize(&reader.parser)) {
-        free(reader.document);
-        error_no_memory(error);
-        return NULL;
-    }
-    yaml_parser_set_encoding(&reader.parser, YAML_UTF8_ENCODING);
-    yaml_parser_set_input_string(&reader.parser, (const unsigned char *)reader.text.data,
-                                 reader.text.size);
-    bool ok = read_stream(&reader);
-    yaml_event_delete(&reader.event);
-    yaml_parser_delete(&reader.parser);
-    table_clear(&reader.anchors, NULL);
-    if (ok)
-        return &reader.document->root;
-    *line = reader.line;
-    document_free(&reader.document->root);
-    return NULL;
+    struct reader reader = {.document = calloc(1, sizeof(struct document)), .error = error};
+    struct buffer yaml = {0};
+    surrogates_join(&yaml, document_skip_mark(text));
+    bool ok = reader.document && !yaml.failed ? read_text(&reader, buffer_slice(&yaml))
+                                              : error_no_memory(error);
+    buffer_clear(&yaml);
+    *line = ok ? 0 : reader.line;
+    struct node *root = reader.document ? &reader.document->root : NULL;
+    if (!ok)
+        document_free(root);
+    return ok ? root : NULL;
 }
 
 void document_free(struct node *root)

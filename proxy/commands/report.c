@@ -23,7 +23,8 @@ enum status report_error(const struct error *error)
         (void)fprintf(stderr, "DETAIL: %s\n", error->detail);
     if (*error->hint)
         (void)fprintf(stderr, "HINT: %s\n", error->hint);
-    bool misuse = strcmp(error->sqlstate, SQLSTATE_CONFIGURATION) == 0;
+    bool misuse = strcmp(error->sqlstate, SQLSTATE_CONFIGURATION) == 0 ||
+                  strcmp(error->sqlstate, SQLSTATE_BAD_PARAMETER) == 0;
     return misuse ? STATUS_MISUSE : STATUS_FAILURE;
 }
 

@@ -113,8 +113,10 @@ static bool parse_boolean(const struct setting *setting, struct slice word)
 {
     static const char *const words[] = {"false", "true", "no", "yes", "off", "on", "0", "1", NULL};
     int index = index_of(word, words);
+    if (index < 0)
+        return must_be(setting, "true or false");
     *(bool *)setting->slot = index % 2 == 1;
-    return index >= 0 || must_be(setting, "true or false");
+    return true;
 }
 
 static bool parse_choice(const struct setting *setting, struct slice word)

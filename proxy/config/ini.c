@@ -46,7 +46,7 @@ static bool unquote(struct buffer *out, const char *value)
         return false;
     for (const char *c = value + 1; *c; c++) {
         if (*c == quote && *++c != quote)
-            return says_nothing(slice_of(c));
+            return !*c || (isblank((unsigned char)*c) && says_nothing(slice_of(c)));
         buffer_put_u8(out, (uint8_t)*c);
     }
     return false;
@@ -55,8 +55,9 @@ static bool unquote(struct buffer *out, const char *value)
 /* A comment starts at a ; or # that follows a space. */
 static struct slice before_comment(struct slice value)
 {
-    for (size_t i = 1; i < value.size; i++)
-        if (isblank((unsigned char)value.data[i - 1]) && is_comment(slice_after(value, i)))
+    for (size_t i = 0; i < value.size; i++)
+        if ((i == 0 || isblank((unsigned char)value.data[i - 1])) &&
+            is_comment(slice_after(value, i)))
             return slice_trim((struct slice){value.data, i});
     return value;
 }
@@ -71,7 +72,7 @@ static void add_scalar(struct reader *reader, struct node *map, const char *key,
     if (!node->quoted) {
         buffer_reset(&text);
         buffer_put(&text, before_comment(slice_of(value)));
-        node->commented = buffer_size(&text) < strlen(value) || is_comment(slice_of(value));
+        node->commented = buffer_size(&text) < strlen(value);
     }
     node->text = buffer_take_string(&text);
     if (!node->text) {
