@@ -1,0 +1,176 @@
+"""The executable's commands, run as a user would."""
+
+import contextlib
+import os
+import re
+import shlex
+import signal
+import socket
+import subprocess
+import sys
+
+import psycopg
+import pytest
+
+from support.endpoint import raises
+from support.proxy import Proxy, executable, groundwire
+from support.sqlite import sqlite_source
+from support.system import PATIENCE, ROOT, free_port, run, wait_until
+
+
+@contextlib.contextmanager
+def running(folder, *arguments, until, env=None):
+    """Yields the command's stdout once it holds `until`; then requires a clean end on SIGTERM."""
+    out, err = folder / "stdout", folder / "stderr"
+    with out.open("w") as stdout, err.open("w") as stderr:
+        process = subprocess.Popen([executable(), *arguments], cwd=folder, stdout=stdout,
+                                   stderr=stderr, env={**os.environ, **(env or {})})
+    try:
+        wait_until(lambda: until in out.read_text() or process.poll() is not None, "it is ready")
+        assert process.poll() is None, out.read_text() + err.read_text()
+        yield out.read_text()
+        process.send_signal(signal.SIGTERM)
+        assert process.wait(PATIENCE) == 0, err.read_text()
+    finally:
+        process.kill()
+        process.wait()
+
+
+def test_version():
+    assert re.fullmatch(r"groundwire \d+\.\d+\.\d+\n", groundwire("--version").stdout)
+
+
+def test_each_command_has_help_and_is_in_the_manual():
+    manual = (ROOT / "docs" / "configuration.md").read_text(encoding="utf-8")
+    commands = re.findall(r"^  (\w+) ", groundwire("--help").stdout, re.M)
+    assert set(commands) >= {"serve", "demo", "check", "test", "passwd", "cert"}
+    for command in commands:
+        done = groundwire(command, "--help")
+        assert done.returncode == 0 and f"Usage: groundwire {command}" in done.stdout
+        assert f"| `{command}" in manual
+
+
+@pytest.mark.parametrize("arguments, cause", [
+    ("", "name a command"),
+    ("sevre", 'did you mean "serve"?'),
+    ("serve", "serve takes one of"),
+    ("serve -c a.ini b.db", "serve takes one of"),
+    ("serve -c", "option -c needs a value"),
+    ("serve -c a.ini -c b.ini", "given twice"),
+    ("serve -c none.ini", "none.ini: could not open the file"),
+    ("serve groundwire.ini", "with -c"),
+    ("serve none.db", "none.db"),
+    ("serve postgresql://u:hunter2%@localhost/d", "invalid URL"),
+    ("serve postgresql://u:hunter2@localhost/d?sslmode=verify", "did you mean"),
+    ("serve postgresql://u:hunter2@localhost/d --listen 0.0.0.0:0", "without TLS"),
+    ("check", "-c FILE"),
+    ("check -c grounding.yaml", "takes the INI file"),
+    ("check --once", "check has no option --once"),
+    ("check -x", "check has no option -x"),
+    ("test -c a.ini", "CASES.yaml"),
+    ("passwd hunter2", "too many arguments"),
+    ("cert a,b", "neither a host name nor an IP address"),
+])
+def test_bad_usage(tmp_path, arguments, cause):
+    done = groundwire(*arguments.split(), cwd=tmp_path)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert cause in done.stderr and "hunter2" not in done.stderr
+    assert not list(tmp_path.iterdir())
+
+
+def test_serve_fails_on_a_port_in_use(sqlite_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        done = groundwire("serve", sqlite_path, "--listen", "%s:%d" % taken.getsockname())
+    assert done.returncode == 1 and "in use" in done.stderr
+
+
+def assert_serves_read_only(url):
+    with psycopg.connect(url, autocommit=True) as conn:
+        assert conn.execute("SELECT count(*) FROM orders").fetchone()[0] > 0
+        with raises("25006"):
+            conn.execute("DELETE FROM orders")
+    with pytest.raises(psycopg.OperationalError, match="password authentication failed"):
+        psycopg.connect(url, password="wrong")
+
+
+@pytest.mark.parametrize("file, name, listen", [
+    ("billing.db", "billing", "127.0.0.1:0"), ('my "b" #1: ü.db', "source", "./:6433"),
+])
+def test_serve_a_sqlite_file(tmp_path, sqlite_path, file, name, listen):
+    sqlite_path.rename(tmp_path / file)
+    with running(tmp_path, "serve", file, "--listen", listen, until="\n") as url:
+        assert url.endswith(f"/{name}\n")
+        assert_serves_read_only(url.strip())
+
+
+def test_serve_a_url(tmp_path, postgres):
+    upstream = f"postgresql://reader@127.0.0.1:{postgres.port}/billing"
+    with running(tmp_path, "serve", upstream, "--listen", "127.0.0.1:0", until="\n",
+                 env={"PGPASSWORD": postgres.password}) as url:
+        assert_serves_read_only(url.strip())
+
+
+def test_serve_a_superusers_url_only_when_told_to(tmp_path, postgres):
+    serve = ("serve", postgres.admin.url(), "--listen", "127.0.0.1:0")
+    with running(tmp_path, *serve, until="\n") as url:
+        assert "--allow-privileged-role" in (tmp_path / "stderr").read_text()
+        with pytest.raises(psycopg.Error, match="superuser"), psycopg.connect(url.strip()) as conn:
+            conn.execute("SELECT count(*) FROM orders")
+    with running(tmp_path, *serve, "--allow-privileged-role", until="\n") as url:
+        assert_serves_read_only(url.strip())
+
+
+def test_check_connects_only_on_request(tmp_path, postgres, sqlite_path):
+    sources = {"lite": sqlite_source(sqlite_path), "up": postgres.source()}
+    assert groundwire("check", "-c", Proxy(tmp_path, None, sources).ini, "--connect").returncode == 0
+    ini = Proxy(tmp_path, None, {"down": postgres.source(port=free_port()), **sources}).ini
+    assert groundwire("check", "-c", ini).returncode == 0
+    done = groundwire("check", "-c", ini, "--connect")
+    assert done.returncode == 1
+    assert re.findall(r'^source "(\w+)" .*: (\w+)$', done.stdout, re.M) == [
+        ("down", "failed"), ("lite", "ok"), ("up", "ok")]
+    assert postgres.password not in done.stdout + done.stderr
+
+
+def test_a_verifier_from_passwd_logs_in(start_proxy):
+    verifier = groundwire("passwd", input=" pä ss \r\n").stdout.strip()
+    proxy = start_proxy(users={"agent": {"password": verifier}})
+    proxy.connect(password=" pä ss ").close()
+    with pytest.raises(psycopg.OperationalError, match="password authentication failed"):
+        proxy.connect(password=verifier)
+
+
+@pytest.mark.parametrize("text, status", [
+    ("", 2), ("\n", 2), ("a\nb\n", 2), ("p" * 1024 + "\r\n", 0), ("p" * 1025, 2),
+], ids=["nothing", "empty", "two-lines", "longest", "too-long"])
+def test_passwd_takes_one_whole_line(text, status):
+    assert groundwire("passwd", input=text).returncode == status
+
+
+def test_cert_names_its_hosts_and_never_overwrites(tmp_path):
+    assert groundwire("cert", "-d", "tls", "gw.internal", "10.0.0.5", cwd=tmp_path).returncode == 0
+    folder = tmp_path / "tls"
+    for name in (["-verify_hostname", "gw.internal"], ["-verify_ip", "10.0.0.5"]):
+        run("openssl", "verify", "-CAfile", "ca.crt", *name, "server.crt", cwd=folder)
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    again = groundwire("cert", cwd=folder)
+    assert again.returncode != 0 and "exists" in again.stderr
+    assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+def test_the_demo_shows_each_outcome_even_if_its_port_is_taken(tmp_path):
+    with contextlib.ExitStack() as held:
+        with contextlib.suppress(OSError):  # then something else has it
+            held.enter_context(socket.create_server(("127.0.0.1", 6433)))
+        done = groundwire("demo", "--once", env={"TMPDIR": str(tmp_path), "PGSSLMODE": "require"})
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert re.findall(r"^ +([A-Z]+)  +", done.stdout, re.M) == [
+        "ALLOWED", "BLOCKED", "ALLOWED", "BLOCKED", "HELD", "REFUSED", "STOPPED", "ALLOWED"]
+    assert not list(tmp_path.iterdir())
+
+
+def test_what_the_demo_prints_can_be_pasted(tmp_path):
+    with running(tmp_path, "demo", until="Ctrl-C") as shown:
+        assert "(4 rows)" in run(*shlex.split(re.search(r"^psql .*", shown, re.M)[0]), "-X").stdout
+        program = re.search(r"^import psycopg\n.*?\n\n", shown, re.M | re.S)[0]
+        assert "'o1', 'c1', 'delivered', Decimal('49.99')" in run(sys.executable, "-c", program).stdout
