@@ -81,15 +81,20 @@ static bool describe_url(struct single *single, const char *url)
     return true;
 }
 
-/* With no file to run `check --connect` on, this is where a wrong URL first shows. */
-static void try_source(struct source *source)
+/* False if the Source will never do. One that is only unreachable may yet come up. */
+static bool try_source(struct source *source)
 {
     struct error error = {0};
     struct link *link = source->adapter->connect(source, &error);
-    if (link)
+    if (link) {
         source->adapter->close(link);
-    else
-        report_error(&error);
+        return true;
+    }
+    report_error(&error);
+    if (strstr(error.hint, "allow_privileged_role") ||
+        strstr(error.detail, "allow_privileged_role"))
+        (void)fputs("On the command line, that setting is --allow-privileged-role.\n", stderr);
+    return slice_starts(slice_of(error.sqlstate), "08");
 }
 
 static enum status serve_single(const struct invocation *invocation, const char *target)
@@ -108,8 +113,10 @@ static enum status serve_single(const struct invocation *invocation, const char 
     buffer_clear(&single.grounding);
     if (!config)
         return STATUS_MISUSE;
-    try_source(config->sources[0]);
-    return serve(config, &single);
+    if (try_source(config->sources[0]))
+        return serve(config, &single);
+    config_release(config);
+    return STATUS_FAILURE;
 }
 
 enum status command_serve(const struct invocation *invocation)

@@ -112,17 +112,16 @@ def test_serve_a_url(tmp_path, postgres):
 
 def test_serve_a_superusers_url_only_when_told_to(tmp_path, postgres):
     serve = ("serve", postgres.admin.url(), "--listen", "127.0.0.1:0")
-    with running(tmp_path, *serve, until="\n") as url:
-        assert "--allow-privileged-role" in (tmp_path / "stderr").read_text()
-        with pytest.raises(psycopg.Error, match="superuser"), psycopg.connect(url.strip()) as conn:
-            conn.execute("SELECT count(*) FROM orders")
+    refused = groundwire(*serve)
+    assert refused.returncode == 1 and "--allow-privileged-role" in refused.stderr
     with running(tmp_path, *serve, "--allow-privileged-role", until="\n") as url:
         assert_serves_read_only(url.strip())
 
 
 def test_check_connects_only_on_request(tmp_path, postgres, sqlite_path):
     sources = {"lite": sqlite_source(sqlite_path), "up": postgres.source()}
-    assert groundwire("check", "-c", Proxy(tmp_path, None, sources).ini, "--connect").returncode == 0
+    ini = Proxy(tmp_path, None, sources).ini
+    assert groundwire("check", "-c", ini, "--connect").returncode == 0
     ini = Proxy(tmp_path, None, {"down": postgres.source(port=free_port()), **sources}).ini
     assert groundwire("check", "-c", ini).returncode == 0
     done = groundwire("check", "-c", ini, "--connect")
@@ -173,4 +172,5 @@ def test_what_the_demo_prints_can_be_pasted(tmp_path):
     with running(tmp_path, "demo", until="Ctrl-C") as shown:
         assert "(4 rows)" in run(*shlex.split(re.search(r"^psql .*", shown, re.M)[0]), "-X").stdout
         program = re.search(r"^import psycopg\n.*?\n\n", shown, re.M | re.S)[0]
-        assert "'o1', 'c1', 'delivered', Decimal('49.99')" in run(sys.executable, "-c", program).stdout
+        row = run(sys.executable, "-c", program).stdout
+        assert row == "('o1', 'c1', 'delivered', Decimal('49.99'))\n"

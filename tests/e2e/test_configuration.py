@@ -139,7 +139,8 @@ def test_several_files_share_their_sources(check, tmp_path):
 
 def test_awkward_names_and_passwords_arrive_whole(start_proxy, sqlite_path):
     name = "x" * 60
-    passwords = {name + "a": "a;b#c d", name + "b": "a ;b #c", "zoë": " pä'ss\" ", "long": "p" * 900}
+    passwords = {name + "a": "a;b#c d", name + "b": "a ;b #c", "zoë": " pä'ss\" ",
+                 "long": "p" * 900}
     proxy = start_proxy({"billing": sqlite_source(sqlite_path)}, env={"SECRET": passwords["zoë"]},
                         users={name + "a": {"password": "a;b#c d"},
                                name + "b": {"password": '"a ;b #c" ; a comment'},
