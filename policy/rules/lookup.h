@@ -3,6 +3,9 @@
 
 #include "protocol/base.h"
 
+/* An HTTP 404 that is not among `absent_statuses`. */
+#define SQLSTATE_NO_RECORD "P0002"
+
 struct json_object;
 
 struct lookup {

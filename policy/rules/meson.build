@@ -1,1 +1,10 @@
-sources += files()
+sources += files(
+  'action.c',
+  'check.c',
+  'fixture.c',
+  'probe.c',
+  'query.c',
+  'rules.c',
+  'shape.c',
+  'trial.c',
+)

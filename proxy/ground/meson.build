@@ -1,1 +1,1 @@
-sources += files()
+sources += files('answer.c', 'cases.c', 'ground.c', 'inquiry.c', 'signature.c')

@@ -1,0 +1,114 @@
+#include "policy/rules/fixture.h"
+
+#include "policy/rules/shape.h"
+#include "protocol/result.h"
+#include "protocol/values/type.h"
+
+static const char *const booleans[] = {"false", "true", NULL};
+
+/* How many of the rule's first `count` checks ask that Source. */
+static size_t checks_on(const struct rule *rule, size_t count, const char *source)
+{
+    size_t found = 0;
+
+    for (size_t i = 0; i < count; i++)
+        found += strcmp(rule->checks[i].source, source) == 0;
+    return found;
+}
+
+static const struct node *records_of(const struct node *entry, size_t *count)
+{
+    return shape_items(entry && entry->kind != NODE_NULL ? entry : NULL, count);
+}
+
+static void vet_one(const struct node *fixture, struct faults *faults)
+{
+    static const char *const keys[] = {"by_value", "down", NULL};
+
+    if (!shape_map(fixture, "a fixture", keys, faults) ||
+        shape_choice(node_get(fixture, "down"), booleans, faults))
+        return;
+    const struct node *by_value = shape_required(fixture, "by_value", faults);
+    if (!by_value || !shape_map(by_value, "\"by_value\"", NULL, faults))
+        return;
+    for (size_t i = 0; i < by_value->count; i++) {
+        size_t count;
+        const struct node *records = records_of(&by_value->children[i], &count);
+        for (size_t j = 0; j < count; j++)
+            shape_map(&records[j], "a record", NULL, faults);
+    }
+}
+
+void fixture_vet(const struct node *fixture, const struct rule *rule, struct faults *faults)
+{
+    size_t count;
+    const struct node *items = shape_items(fixture, &count);
+
+    if (rule && fixture->kind == NODE_LIST) {
+        size_t wanted = checks_on(rule, rule->check_count, fixture->key);
+        if (count != wanted)
+            faults_add(faults, fixture->line,
+                       "source \"%s\" has %zu fixtures, but the rule has %zu checks on it",
+                       fixture->key, count, wanted);
+    }
+    for (size_t i = 0; i < count; i++)
+        vet_one(&items[i], faults);
+}
+
+static void put_record(struct buffer *out, const struct node *record)
+{
+    size_t mark = message_begin(out, BACKEND_DATA_ROW);
+
+    buffer_put_u16(out, 1);
+    size_t length_at = buffer_size(out);
+    buffer_put_u32(out, 0);
+    size_t start = buffer_size(out);
+    node_put_json(out, record);
+    buffer_patch_u32(out, length_at, (uint32_t)(buffer_size(out) - start));
+    message_end(out, mark);
+}
+
+static void put_replies(struct buffer *out, const struct node *fixture, const char *value)
+{
+    const struct node *down = node_get(fixture, "down");
+    struct column column = {SLICE("record"), TYPE_JSONB};
+    struct error error;
+    size_t count;
+
+    if (down && slice_is_folded(slice_of(down->text), "true")) {
+        error_set(&error, SQLSTATE_CANNOT_CONNECT, "source is down");
+        message_put_error(out, SEVERITY_ERROR, &error);
+        return;
+    }
+    const struct node *records = records_of(node_get(node_get(fixture, "by_value"), value), &count);
+    result_put_columns(out, &column, 1);
+    for (size_t i = 0; i < count; i++)
+        put_record(out, &records[i]);
+    result_put_count(out, count);
+}
+
+static void answer(struct probe *probe, const struct node *fixture)
+{
+    struct buffer replies = {0};
+    struct message message;
+
+    put_replies(&replies, fixture, probe->value.data);
+    probe->reading.records = true;
+    for (struct slice rest = buffer_slice(&replies);
+         !replies.failed && message_next(&rest, rest.size, &message) == DECODED_COMPLETE;)
+        probe_reply(probe, message);
+    probe_end(probe);
+    buffer_clear(&replies);
+}
+
+void fixtures_answer(const struct node *fixtures, struct trial *trial)
+{
+    for (size_t i = 0; fixtures && i < trial->count; i++) {
+        struct probe *probe = &trial->probes[i];
+        const struct node *fixture = node_get(fixtures, probe->check->source);
+        if (fixture && fixture->kind == NODE_LIST)
+            fixture = &fixture->children[checks_on(trial->rule, i, probe->check->source)];
+        if (fixture && probe->outcome == OUTCOME_OPEN)
+            answer(probe, fixture);
+    }
+}
