@@ -134,7 +134,7 @@ static void digest(struct web_link *link)
     struct json_object *reply = NULL;
 
     if (link->absent && link->transfer.state == TRANSFER_COMPLETE) {
-        link->selection.path = NULL;
+        link->choice.path = NULL;
         web_link_answer(link, NULL);
     } else if (read_reply(&link->transfer, &reply, &link->error)) {
         web_link_answer(link, reply);
@@ -161,7 +161,7 @@ static void digest_head(struct web_link *link)
 {
     bool reached =
         link->transfer.state == TRANSFER_COMPLETE || transfer_fail(&link->transfer, &link->error);
-    link->outcome = reached ? OUTCOME_ANSWERED : OUTCOME_FAILED;
+    link->outcome = reached ? WEB_ANSWERED : WEB_FAILED;
 }
 
 static void report_methods(const struct http_source *http, int status, struct buffer *report)

@@ -14,13 +14,13 @@ static struct web_link *web_link_of(struct link *base)
 
 void web_link_fail(struct web_link *link)
 {
-    link->outcome = OUTCOME_FAILED;
+    link->outcome = WEB_FAILED;
 }
 
 void web_link_answer(struct web_link *link, struct json_object *reply)
 {
-    bool put = records_put(&link->answer, reply, &link->selection, &link->error);
-    link->outcome = put ? OUTCOME_ANSWERED : OUTCOME_FAILED;
+    bool put = records_put(&link->answer, reply, &link->choice, &link->error);
+    link->outcome = put ? WEB_ANSWERED : WEB_FAILED;
 }
 
 /* Stopping an exchange may wait for the resolver, so that is left to `close`. */
@@ -60,11 +60,11 @@ static void deliver(struct web_link *link)
 {
     struct request *request = link->request;
 
-    for (bool more = link->outcome == OUTCOME_ANSWERED; more; more = reply_next(link)) {
+    for (bool more = link->outcome == WEB_ANSWERED; more; more = reply_next(link)) {
         if (link->stage != WEB_ANSWERING || request->paused)
             return;
     }
-    if (link->outcome == OUTCOME_FAILED) {
+    if (link->outcome == WEB_FAILED) {
         request->retry_after_ms = transfer_retry_after_ms(&link->transfer);
         name_source(link, &link->error);
         request_reply_error(request, &link->error);
@@ -87,10 +87,9 @@ static void after_digest(struct web_link *link)
 {
     const struct web_protocol *protocol = link->protocol;
 
-    if (link->outcome == OUTCOME_OPEN && protocol->proceed &&
-        !protocol->proceed(link, &link->error))
+    if (link->outcome == WEB_OPEN && protocol->proceed && !protocol->proceed(link, &link->error))
         web_link_fail(link);
-    if (link->outcome != OUTCOME_OPEN)
+    if (link->outcome != WEB_OPEN)
         conclude(link);
 }
 
@@ -142,7 +141,7 @@ static void on_progress(struct transfer *transfer)
 static void ask(struct web_link *link, const struct lookup *lookup)
 {
     link->stage = WEB_ASKING;
-    link->outcome = OUTCOME_OPEN;
+    link->outcome = WEB_OPEN;
     link->transfer.status = 0;
     if (link->select.failed ? error_no_memory(&link->error)
                             : link->protocol->ask(link, lookup, &link->error))
@@ -181,7 +180,7 @@ bool web_link_ask_alone(struct web_link *link, int timeout_ms, struct error *err
     adapter->detach(&link->link);
     loop_free(loop);
     *error = link->error;
-    return link->outcome == OUTCOME_ANSWERED;
+    return link->outcome == WEB_ANSWERED;
 }
 
 struct link *web_link_new(struct source *source, const struct web_protocol *protocol,
@@ -230,7 +229,7 @@ void web_link_submit(struct link *base, struct request *request)
     link->stage = WEB_SUBMITTED;
     buffer_reset(&link->select);
     buffer_put_string(&link->select, slice_of(select));
-    link->selection = (struct selection){
+    link->choice = (struct record_choice){
         .path = select ? buffer_slice(&link->select).data : NULL,
         .binary = bind_is_binary(request->bind.result_formats, 0),
         .row_limit = request->row_limit,

@@ -31,9 +31,9 @@ enum web_stage {
 };
 
 enum web_outcome {
-    OUTCOME_OPEN,
-    OUTCOME_ANSWERED,
-    OUTCOME_FAILED,
+    WEB_OPEN,
+    WEB_ANSWERED,
+    WEB_FAILED,
 };
 
 struct web_link {
@@ -46,7 +46,7 @@ struct web_link {
     struct task tidying;
 
     /* Copied from the request, which may be gone by the time of `digest`. */
-    struct selection selection;
+    struct record_choice choice;
     struct buffer select;
     bool absent; /* the reply's status is one of the lookup's absent_statuses */
 

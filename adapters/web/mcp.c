@@ -169,8 +169,8 @@ static bool ask(struct web_link *web, const struct lookup *lookup, struct error 
     }
     if (lookup && !fill_json(arguments_of(mcp), lookup->values, &arguments, error))
         return false;
-    if (!web->selection.path)
-        web->selection.path = mcp->select;
+    if (!web->choice.path)
+        web->choice.path = mcp->select;
     dialogue_begin(&mcp_link_of(&web->link)->dialogue, arguments, clock_monotonic());
     return send_next(web, error);
 }
@@ -267,9 +267,9 @@ static void digest(struct web_link *web)
     else if (dialogue->state == DIALOGUE_DONE && dialogue->arguments)
         web_link_answer(web, dialogue->output);
     else if (dialogue->state == DIALOGUE_DONE)
-        web->outcome = OUTCOME_ANSWERED;
+        web->outcome = WEB_ANSWERED;
 
-    if (web->outcome != OUTCOME_OPEN) {
+    if (web->outcome != WEB_OPEN) {
         forget_reply(link);
         dialogue_end(dialogue);
     }

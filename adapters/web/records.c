@@ -53,20 +53,20 @@ static bool put_row(struct buffer *out, struct json_object *record, bool binary,
 }
 
 static bool put_rows(struct buffer *out, struct json_object *selected,
-                     const struct selection *selection, struct error *error)
+                     const struct record_choice *choice, struct error *error)
 {
     bool many = json_object_is_type(selected, json_type_array);
     size_t count = many ? json_object_array_length(selected) : selected != NULL;
-    bool suspended = selection->row_limit > 0 && selection->row_limit <= count;
+    bool suspended = choice->row_limit > 0 && choice->row_limit <= count;
 
-    for (size_t i = 0; i < (suspended ? selection->row_limit : count); i++) {
+    for (size_t i = 0; i < (suspended ? choice->row_limit : count); i++) {
         struct json_object *record = many ? json_object_array_get_idx(selected, i) : selected;
         /* Were `false` or `[null]` a row, it would satisfy "expect: row". */
         if (!json_object_is_type(record, json_type_object)) {
             error_set(error, SQLSTATE_BAD_DATA, "reply has a record that is not an object");
             return error_hint(error, "Select an object, an array of objects, or null.");
         }
-        if (!put_row(out, record, selection->binary, error))
+        if (!put_row(out, record, choice->binary, error))
             return false;
     }
     if (suspended)
@@ -76,17 +76,16 @@ static bool put_rows(struct buffer *out, struct json_object *selected,
     return !out->failed || error_no_memory(error);
 }
 
-bool records_put(struct buffer *out, struct json_object *reply, const struct selection *selection,
+bool records_put(struct buffer *out, struct json_object *reply, const struct record_choice *choice,
                  struct error *error)
 {
-    const struct column column = {SLICE("record"), TYPE_JSONB, selection->binary};
+    const struct column column = {SLICE("record"), TYPE_JSONB, choice->binary};
     struct json_object *selected = reply;
 
-    if (selection->path && *selection->path &&
-        !exact_json_find(reply, selection->path, &selected)) {
+    if (choice->path && *choice->path && !exact_json_find(reply, choice->path, &selected)) {
         error_set(error, SQLSTATE_BAD_DATA, "reply has nothing at the selected path");
         return error_hint(error, "Select by keys and array positions, such as data.0.order.");
     }
     result_put_columns(out, &column, 1);
-    return put_rows(out, selected, selection, error);
+    return put_rows(out, selected, choice, error);
 }

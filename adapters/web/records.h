@@ -12,7 +12,7 @@ enum {
 };
 
 /* Which records the asker wants, and how. */
-struct selection {
+struct record_choice {
     const char *path; /* dotted; NULL or empty for the whole reply */
     bool binary;
     uint32_t row_limit; /* 0 for none */
@@ -23,4 +23,4 @@ MUST_CHECK bool records_parse(struct slice text, struct json_object **reply, str
 
 /* Appends a RowDescription, a DataRow for each record, and CommandComplete or PortalSuspended. */
 MUST_CHECK bool records_put(struct buffer *out, struct json_object *reply,
-                            const struct selection *selection, struct error *error);
+                            const struct record_choice *choice, struct error *error);

@@ -59,7 +59,7 @@ const modern = responseMode =>
   toNodeHandler(createMcpHandler(newServer, { legacy: 'reject', responseMode }));
 
 const routes = {
-  '/modern/json': modern('json'),
+  '/modern/json': modern('auto'),
   '/modern/sse': modern('sse'),
   '/legacy/json': withSessions(true),
   '/legacy/sse': withSessions(false),
