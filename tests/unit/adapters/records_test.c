@@ -6,6 +6,8 @@
 #include "protocol/message.h"
 #include "tests/unit/runner.h"
 
+#include <stdio.h>
+
 #define JSON(...) #__VA_ARGS__
 
 static struct error error;
