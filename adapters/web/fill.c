@@ -46,6 +46,17 @@ static struct json_object *take_value(struct filling *filling, struct slice name
     return NULL;
 }
 
+/* Not a shared reference: the result may be released on another thread than the values. */
+static struct json_object *copy_value(struct filling *filling, struct slice name)
+{
+    struct json_object *value = take_value(filling, name);
+    struct json_object *copy = NULL;
+
+    if (value && json_object_deep_copy(value, &copy, NULL) < 0)
+        error_no_memory(filling->error);
+    return copy;
+}
+
 static bool put_text(struct filling *filling, struct buffer *out, struct slice template)
 {
     for (struct template_part part; template_next(&template, &part);) {
@@ -64,7 +75,7 @@ static struct json_object *fill_string(struct filling *filling, struct slice tem
     struct template_part part;
 
     if (template_next(&rest, &part) && part.is_name && rest.size == 0)
-        return json_object_get(take_value(filling, part.text));
+        return copy_value(filling, part.text);
 
     struct buffer text = {0};
     struct json_object *string = NULL;

@@ -26,11 +26,13 @@ static const char *const templates[][2] = {
     {JSON({"{n}":"{n} or {s}"}), JSON({"{n}":"19.90 or \"{n}"})},
     {JSON(["{ order { id } }","{{n}}",""]), JSON(["{ order { id } }","{n}",""])},
     {JSON("{n}"), "19.90"},
+    {JSON(["{big}"]), "[123456789012345678901234567890]"},
     {JSON(["{n}","{missing}"]), NULL},
     {JSON(["{null}"]), NULL},
     {JSON(["a {object}"]), NULL},
 };
-static const char values_text[] = JSON({"n":19.90,"t":true,"s":"\"{n}","null":null,"object":{}});
+static const char values_text[] =
+    JSON({"n":19.90,"big":123456789012345678901234567890,"t":true,"s":"\"{n}","null":null,"object":{}});
 
 static const struct {
     const char *reply;
