@@ -1,5 +1,6 @@
 /* The commands that examine a configuration without serving it. */
 #include "proxy/commands/command.h"
+#include "proxy/ground/cases.h"
 
 #include <stdio.h>
 
@@ -45,4 +46,17 @@ enum status command_check(const struct invocation *invocation)
         ok &= inspect(config->sources[i]);
     config_release(config);
     return ok ? STATUS_SUCCESS : STATUS_FAILURE;
+}
+
+enum status command_test(const struct invocation *invocation)
+{
+    if (!invocation->operand_count)
+        return report_misuse(invocation->command, "name the file of cases, such as CASES.yaml");
+    struct config *config = report_load(invocation);
+    if (!config)
+        return STATUS_MISUSE;
+    bool live = invocation->options[OPTION_LIVE_SOURCES] != NULL;
+    int status = cases_run(config, invocation->operands[0], live);
+    config_release(config);
+    return (enum status)status;
 }
