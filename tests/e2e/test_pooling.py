@@ -68,7 +68,7 @@ def test_sqlite_does_not_pretend_to_repeatable_read(proxy):
 
 
 def test_a_kept_connection_has_an_idle_limit(start_proxy, database):
-    proxy = start_proxy({"billing": database.source(pool_size=1, hold_timeout=1)})
+    proxy = start_proxy({"billing": database.source(pool_size=1)}, settings={"hold_timeout": 1})
     with proxy.wire() as idler:
         assert idler.simple("BEGIN ISOLATION LEVEL REPEATABLE READ; TABLE scratch").status == "T"
         assert proxy.endpoint().query(STATUS, ["o1"]) == [("delivered",)]

@@ -116,8 +116,7 @@ def test_a_startup_key_given_twice_is_refused(proxy, pairs):
 def test_a_smuggled_setting_is_refused_or_has_no_effect(start_proxy, postgres, pair):
     endpoint = start_proxy({"billing": postgres.superuser_source()}).endpoint()
     with Wire(endpoint.host, endpoint.port) as wire:
-        greeting = wire.login([("user", endpoint.user), ("database", "billing"), pair],
-                              endpoint.password)
+        greeting = wire.login([*endpoint.identity, pair], endpoint.password)
         if greeting.error:
             assert greeting.error["S"] == "FATAL"
             return

@@ -85,7 +85,7 @@ def test_more_than_max_rows_is_an_error(proxy, source):
 
 def test_max_rows_counts_a_portal_across_its_fetches(proxy, source):
     with proxy.wire(source, "limited") as wire:
-        replies = wire.exchange(parse("SELECT * FROM orders"), bind(), *[execute(limit=2)] * 3, SYNC)
+        replies = wire.exchange(parse("SELECT * FROM orders"), bind(), execute(limit=2) * 3, SYNC)
     assert replies.sqlstate == "54000" and len(replies.rows) <= 3
 
 

@@ -79,11 +79,14 @@ class Endpoint:
                 "password": self.password, "ssl": self.tls_context() or False,
                 "server_settings": settings}
 
+    @property
+    def identity(self):
+        return [("user", self.user), ("database", self.dbname)]
+
     def refusal(self, *pairs):
         """The error fields of a login that must fail, given further startup parameters."""
         with Wire(self.host, self.port) as wire:
-            replies = wire.login([("user", self.user), ("database", self.dbname), *pairs],
-                                 self.password)
+            replies = wire.login([*self.identity, *pairs], self.password)
         assert replies.error, f"it logged in: {replies}"
         return replies.error
 
@@ -92,8 +95,6 @@ class Endpoint:
         wire = Wire(self.host, self.port)
         if tls:
             wire.start_tls(self.tls_context())
-        replies = wire.login(
-            [("user", self.user), ("database", self.dbname), *(startup or {}).items()],
-            self.password)
+        replies = wire.login([*self.identity, *(startup or {}).items()], self.password)
         assert replies.error is None, replies
         return wire
