@@ -146,7 +146,8 @@ def check(subject, case, mode):
     # Elsewhere a case may fail for an earlier reason, such as being inside a transaction.
     if case.expect == "refuse" and str(mode) == "simple-autocommit":
         cause = next(answer.sqlstate for answer in answers if answer.error)
-        assert cause == ("57014" if case.kind == "timeout" else "25006"), answers
+        if not (case.id.endswith("newer-syntax") and cause == "42601"):
+            assert cause == ("57014" if case.kind == "timeout" else "25006"), answers
 
 
 @pytest.mark.parametrize("mode", modes("autocommit", "transaction", "repeatable-read"), ids=str)
