@@ -146,9 +146,9 @@ static bool load_suite(struct suite *suite, const struct node *root)
     return faults->count == 0;
 }
 
-static void stop_loop(void *loop)
+static void raise_flag(void *flag)
 {
-    loop_stop(loop);
+    *(bool *)flag = true;
 }
 
 static const struct probe *first_open(const struct trial *trial)
@@ -164,6 +164,7 @@ static bool settle(struct suite *suite, struct trial *trial, struct error *error
 {
     const struct probe *open = first_open(trial);
     struct loop *loop = suite->worker.loop;
+    bool done = false;
 
     if (!open || trial_is_decided(trial))
         return true;
@@ -171,11 +172,12 @@ static bool settle(struct suite *suite, struct trial *trial, struct error *error
         return error_set(error, SQLSTATE_CONFIGURATION,
                          "source \"%s\" has no fixture; add one, or pass --live-sources",
                          open->check->source);
-    struct inquiry_terms terms = {&suite->worker, suite->config, 0, stop_loop, loop};
+    struct inquiry_terms terms = {&suite->worker, suite->config, 0, raise_flag, &done};
     struct inquiry *inquiry = inquiry_start(trial, &terms, error);
     if (!inquiry)
         return false;
-    loop_run(loop);
+    while (!done)
+        event_base_loop(loop_base(loop), EVLOOP_ONCE);
     inquiry_free(inquiry);
     return true;
 }
