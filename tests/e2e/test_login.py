@@ -217,7 +217,7 @@ def test_a_bad_opening_is_refused(wire, name):
 
 
 def test_a_login_that_stalls_is_ended(start_proxy):
-    port = start_proxy(settings={"login_timeout": 1}).port
+    port = start_proxy(settings={"login_timeout": 0.3}).port
     with Wire("127.0.0.1", port) as silent, Wire("127.0.0.1", port) as asked, \
             Wire("127.0.0.1", port) as shaking:
         asked.send(startup(AGENT))
