@@ -57,7 +57,8 @@ bool expectation_parse(struct slice text, enum expectation *expect, struct error
         }
     }
     return error_set(error, SQLSTATE_BAD_PARAMETER,
-                     "the expectation must be \"row\", \"absent\" or \"any\"");
+                     "the expectation must be \"row\", \"absent\" or \"any\", not \"%.*s\"",
+                     SLICE_ARGS(text));
 }
 
 bool condition_refuse(struct slice column, const char *problem, const char *hint,

@@ -1,16 +1,16 @@
 #include "policy/match/json.h"
 
 #include "protocol/buffer.h"
+#include "protocol/values/scan.h"
 
 #include <limits.h>
-#include <stdlib.h>
 
-#define DIGITS "0123456789"
 /* json-c clamps a long integer, but keeps the text of any number that has an exponent. */
 #define DISGUISE "E+000"
 
 enum {
     SAFE_INTEGER_BYTES = 18,
+    INDEX_DIGITS = 9,
     KEY_BYTES = 1024,
 };
 
@@ -18,45 +18,32 @@ enum {
 struct screening {
     struct buffer text;
     size_t members;
+    size_t containers;
+    size_t commas;
     bool string_has_nul;
 };
-
-static size_t span(struct slice text, size_t at, const char *set)
-{
-    while (at < text.size && text.data[at] && strchr(set, text.data[at]))
-        at++;
-    return at;
-}
-
-static size_t skip_one(struct slice text, size_t at, const char *set)
-{
-    return span((struct slice){text.data, at < text.size ? at + 1 : at}, at, set);
-}
-
-/* Where a fraction or an exponent ends; at its start if it is not there or has no digits. */
-static size_t skip_part(struct slice text, size_t at, const char *markers, const char *signs)
-{
-    size_t marked = skip_one(text, at, markers);
-    size_t digits = skip_one(text, marked, signs);
-    size_t end = span(text, digits, DIGITS);
-
-    return marked > at && end > digits ? end : at;
-}
 
 /* Each of these copies the token at the start of `rest`, and returns its size or 0. */
 static size_t screen_number(struct screening *screening, struct slice rest)
 {
-    size_t first = skip_one(rest, 0, "-");
-    size_t whole = span(rest, first, DIGITS);
-    size_t end = skip_part(rest, skip_part(rest, whole, ".", ""), "eE", "+-");
+    struct slice number = scan_while(&rest, "0123456789+-.eE");
+    struct slice part = number;
 
-    if (whole == first || (rest.data[first] == '0' && whole > first + 1) ||
-        skip_one(rest, end, "-") > end)
+    scan_char(&part, '-');
+    if (!scan_char(&part, '0') && !scan_digits(&part).size)
         return 0;
-    buffer_put(&screening->text, (struct slice){rest.data, end});
-    if (end == whole && end > SAFE_INTEGER_BYTES)
+    bool integer = part.size == 0;
+    if (scan_char(&part, '.') && !scan_digits(&part).size)
+        return 0;
+    if (scan_word(&part, "e")) {
+        scan_sign(&part);
+        if (!scan_digits(&part).size)
+            return 0;
+    }
+    buffer_put(&screening->text, number);
+    if (integer && number.size > SAFE_INTEGER_BYTES)
         buffer_put(&screening->text, SLICE(DISGUISE));
-    return end;
+    return part.size ? 0 : number.size;
 }
 
 static size_t screen_string(struct screening *screening, struct slice rest)
@@ -73,23 +60,31 @@ static size_t screen_string(struct screening *screening, struct slice rest)
     return 0;
 }
 
+static size_t screen_mark(struct screening *screening, char mark)
+{
+    screening->members += mark == ':';
+    screening->containers += mark == '{' || mark == '[';
+    screening->commas += mark == ',';
+    buffer_put_u8(&screening->text, (uint8_t)mark);
+    /* json-c would cut a key short at its NUL, and so turn it into another. */
+    return mark == ':' && screening->string_has_nul ? 0 : 1;
+}
+
 static size_t screen_token(struct screening *screening, struct slice rest)
 {
+    static const char *const words[] = {"true", "false", "null"};
+
     if (rest.data[0] == '"')
         return screen_string(screening, rest);
-    if (rest.data[0] == ':') {
-        /* json-c would cut the key short, and so turn it into another. */
-        if (screening->string_has_nul)
-            return 0;
-        screening->members++;
+    if (strchr("{}[]:, \t\r\n", rest.data[0]))
+        return screen_mark(screening, rest.data[0]);
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        if (slice_starts(rest, words[i])) {
+            buffer_put(&screening->text, slice_of(words[i]));
+            return strlen(words[i]);
+        }
     }
-    size_t size = rest.data[0] == ':' ? 1 : span(rest, 0, "{}[], \t\r\n");
-    if (slice_starts(rest, "true") || slice_starts(rest, "null"))
-        size = strlen("true");
-    else if (slice_starts(rest, "false"))
-        size = strlen("false");
-    buffer_put(&screening->text, (struct slice){rest.data, size});
-    return size ? size : screen_number(screening, rest);
+    return screen_number(screening, rest);
 }
 
 static bool screen(struct screening *screening, struct slice text, struct error *error)
@@ -101,6 +96,10 @@ static bool screen(struct screening *screening, struct slice text, struct error 
         if (size == 0)
             return error_set(error, SQLSTATE_BAD_TEXT, "invalid JSON at byte %zu", at + 1);
     }
+    if (screening->containers > EXACT_JSON_CONTAINERS || screening->commas >= EXACT_JSON_ITEMS)
+        return error_set(error, SQLSTATE_PAST_LIMIT,
+                         "JSON has more than %d objects and arrays, or more than %d items",
+                         EXACT_JSON_CONTAINERS, EXACT_JSON_ITEMS);
     buffer_put_u8(&screening->text, 0);
     if (screening->text.failed || buffer_size(&screening->text) > INT_MAX)
         return error_no_memory(error);
@@ -121,8 +120,11 @@ static bool build(struct slice text, struct json_object **value, struct error *e
     if (fault == json_tokener_error_depth)
         return error_set(error, SQLSTATE_PAST_LIMIT, "JSON is nested more than %d levels deep",
                          EXACT_JSON_DEPTH);
-    return fault == json_tokener_success ||
-           error_set(error, SQLSTATE_BAD_TEXT, "invalid JSON: %s", json_tokener_error_desc(fault));
+    if (fault != json_tokener_success)
+        return error_set(error, SQLSTATE_BAD_TEXT, "invalid JSON: %s",
+                         json_tokener_error_desc(fault));
+    /* json-c reports success when it runs out of memory. */
+    return *value || slice_starts(slice_trim(text), "null") || error_no_memory(error);
 }
 
 /* Takes the disguise off numbers, and returns how many members all the objects have. */
@@ -173,23 +175,28 @@ struct slice exact_json_text(struct json_object *value)
     return text;
 }
 
+static bool step_into_array(struct json_object *array, struct slice name, struct json_object **item)
+{
+    int64_t index = 0;
+
+    if (!scan_number(&name, 1, INDEX_DIGITS, &index) || name.size ||
+        (size_t)index >= json_object_array_length(array))
+        return false;
+    *item = json_object_array_get_idx(array, (size_t)index);
+    return true;
+}
+
 static bool step(struct json_object *parent, struct slice name, struct json_object **child)
 {
     char key[KEY_BYTES];
 
+    if (json_object_is_type(parent, json_type_array))
+        return step_into_array(parent, name, child);
     if (name.size >= sizeof key)
         return false;
     memcpy(key, name.data, name.size);
     key[name.size] = '\0';
-    if (!json_object_is_type(parent, json_type_array))
-        return json_object_object_get_ex(parent, key, child);
-
-    size_t index = strtoul(key, NULL, 10);
-    if (name.size == 0 || span(name, 0, DIGITS) < name.size ||
-        index >= json_object_array_length(parent))
-        return false;
-    *child = json_object_array_get_idx(parent, index);
-    return true;
+    return json_object_object_get_ex(parent, key, child);
 }
 
 /* Tries each dot as the end of a key, and returns how many places the path leads to. */

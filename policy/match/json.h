@@ -6,8 +6,11 @@
 
 #include <json-c/json.h>
 
+/* In json-c, the two bytes of an empty object become some 800. */
 enum {
-    EXACT_JSON_DEPTH = 200
+    EXACT_JSON_DEPTH = 200,
+    EXACT_JSON_CONTAINERS = 250000,
+    EXACT_JSON_ITEMS = 2000000,
 };
 
 /*

@@ -4,6 +4,8 @@
 #include "protocol/values/scan.h"
 
 #define KEYS_HINT "A condition has column, op, and one of value, ctx, arg or now."
+#define OPERATORS_HINT \
+    "The operators are eq, ne, gt, gte, lt, lte, contains, in, is_set and is_empty."
 
 struct loader {
     struct conditions *conditions;
@@ -22,6 +24,15 @@ static const char *const term_keys[] = {
 static bool refuse(const struct loader *loader, const char *problem, const char *hint)
 {
     return condition_refuse(slice_of(loader->condition->column), problem, hint, loader->error);
+}
+
+static bool refuse_unknown(const struct loader *loader, const char *what, const char *name,
+                           const char *hint)
+{
+    error_set(loader->error, SQLSTATE_BAD_PARAMETER,
+              "condition on \"%s\" has the unknown %s \"%s\"", loader->condition->column, what,
+              name);
+    return error_hint(loader->error, "%s", hint);
 }
 
 static bool load_term(const struct loader *loader, enum term_kind kind, const struct node *node)
@@ -74,10 +85,7 @@ static bool load_member(const struct loader *loader, const struct node *member)
     for (enum term_kind kind = 0; kind < COUNT_OF(term_keys); kind++)
         if (strcmp(member->key, term_keys[kind]) == 0)
             return load_terms(loader, kind, member);
-    error_set(loader->error, SQLSTATE_BAD_PARAMETER,
-              "condition on \"%s\" has the unknown key \"%s\"", loader->condition->column,
-              member->key);
-    return error_hint(loader->error, KEYS_HINT);
+    return refuse_unknown(loader, "key", member->key, KEYS_HINT);
 }
 
 static bool load_head(struct loader *loader, const struct node *map)
@@ -94,10 +102,9 @@ static bool load_head(struct loader *loader, const struct node *map)
     if (!loader->condition || !op)
         return loader->condition != NULL;
     *loader->culprit = op;
-    return (op->kind == NODE_SCALAR &&
-            operation_parse(slice_of(op->text), &loader->condition->operation)) ||
-           refuse(loader, "has an unknown operator",
-                  "The operators are eq, ne, gt, gte, lt, lte, contains, in, is_set and is_empty.");
+    const char *name = op->kind == NODE_SCALAR ? op->text : "";
+    return operation_parse(slice_of(name), &loader->condition->operation) ||
+           refuse_unknown(loader, "operator", name, OPERATORS_HINT);
 }
 
 static bool load_map(struct loader *loader, const struct node *map)

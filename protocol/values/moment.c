@@ -18,11 +18,12 @@ static int64_t divide_down(int64_t number, int64_t divisor)
 /* Days from 1970 to the first of a month. The month 13 is the next year's January. */
 static int64_t days_before(int64_t year, int64_t month)
 {
-    static const int earlier[] = {0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365};
+    /* The months' lengths follow from rounding, but for the two days that February lacks. */
+    int64_t earlier = (367 * month - 362) / 12 - (month > 2 ? 2 : 0);
     int64_t last = month > 2 ? year : year - 1; /* whose February is over */
     int64_t leap_days = divide_down(last, 4) - divide_down(last, 100) + divide_down(last, 400) + 1;
 
-    return year * 365 + leap_days + earlier[month - 1] - DAYS_BEFORE_1970;
+    return year * 365 + leap_days + earlier - DAYS_BEFORE_1970;
 }
 
 struct civil_date moment_date(struct moment moment, int64_t *seconds)
