@@ -17,3 +17,6 @@ bool dialect_judge(enum dialect dialect, struct statement *statement, struct err
 
 /* Frees what dialect_judge() allocated. Safe on zeroed fields. */
 void dialect_clear(struct statement *statement);
+
+/* False, with SQLSTATE 25006, for a function that the dialect may not call. */
+bool dialect_check_function(enum dialect dialect, struct slice name, struct error *error);

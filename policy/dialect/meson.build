@@ -1,1 +1,7 @@
-sources += files()
+sources += files(
+  'dialect.c',
+  'native.c',
+  'pragma.c',
+  'rewrite.c',
+  'scanner.c',
+)
