@@ -16,6 +16,11 @@ enum adapter_capability {
     ADAPTER_RECORDS = 1 << 2,
 };
 
+/* The most requests that a link with ADAPTER_PIPELINES is given between two flushes. */
+enum {
+    PIPELINE_DEPTH = 16
+};
+
 /* A named system of record. An adapter's own settings struct starts with one. Shared by threads. */
 struct source {
     const struct adapter *adapter;

@@ -1,5 +1,13 @@
 #include "adapters/request.h"
 
+const char *const isolation_names[] = {
+    [ISOLATION_UNSTATED] = "read committed",
+    [ISOLATION_READ_UNCOMMITTED] = "read uncommitted",
+    [ISOLATION_READ_COMMITTED] = "read committed",
+    [ISOLATION_REPEATABLE_READ] = "repeatable read",
+    [ISOLATION_SERIALIZABLE] = "serializable",
+};
+
 void request_reply_error(struct request *request, const struct error *error)
 {
     /* On the stack, so that even "out of memory" can be reported. */

@@ -81,5 +81,8 @@ struct request {
     unsigned attempts;
 };
 
+/* As SHOW prints them, by `enum isolation`. */
+extern const char *const isolation_names[];
+
 /* Hands the asker an ErrorResponse. */
 void request_reply_error(struct request *request, const struct error *error);

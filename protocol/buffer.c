@@ -7,7 +7,8 @@
 #include <stdlib.h>
 
 enum {
-    FIRST_CAPACITY = 64
+    FIRST_CAPACITY = 64,
+    KEPT_CAPACITY = 4 << 10,
 };
 
 static void compact(struct buffer *buffer)
@@ -134,6 +135,13 @@ void buffer_reset(struct buffer *buffer)
 {
     buffer->start = buffer->end = 0;
     buffer->failed = false;
+}
+
+void buffer_recycle(struct buffer *buffer)
+{
+    if (buffer->capacity > KEPT_CAPACITY)
+        buffer_clear(buffer);
+    buffer_reset(buffer);
 }
 
 void buffer_clear(struct buffer *buffer)

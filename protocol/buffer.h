@@ -47,6 +47,8 @@ void buffer_consume(struct buffer *buffer, size_t size);
 void buffer_truncate(struct buffer *buffer, size_t size);
 /* Empties the buffer and forgets a failure, but keeps the memory. */
 void buffer_reset(struct buffer *buffer);
+/* The same, unless the memory is more than is worth keeping. */
+void buffer_recycle(struct buffer *buffer);
 /* Frees the memory. */
 void buffer_clear(struct buffer *buffer);
 

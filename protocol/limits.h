@@ -12,5 +12,5 @@ enum {
     LIMIT_PORTALS = 1000,
     LIMIT_SAVEPOINTS = 10000,
     LIMIT_SETTINGS = 200,
-    LIMIT_SETTING_BYTES = 16 << 10,
+    LIMIT_SETTINGS_BYTES = 64 << 10, /* all of a client's */
 };

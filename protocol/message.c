@@ -110,3 +110,16 @@ struct slice message_error_field(struct slice body, char code)
     }
     return (struct slice){0};
 }
+
+static const char *text_field(struct slice body, char code)
+{
+    struct slice field = message_error_field(body, code);
+    return field.data ? field.data : "";
+}
+
+void message_read_error(struct slice body, struct error *error)
+{
+    error_set(error, text_field(body, 'C'), "%s", text_field(body, 'M'));
+    error_detail(error, "%s", text_field(body, 'D'));
+    error_hint(error, "%s", text_field(body, 'H'));
+}

@@ -85,3 +85,6 @@ void message_put_error(struct buffer *out, enum severity severity, const struct 
 
 /* One field of an ErrorResponse or NoticeResponse, such as 'C'; a NULL slice if it is absent. */
 struct slice message_error_field(struct slice body, char code);
+
+/* The code, message, detail and hint of an ErrorResponse. */
+void message_read_error(struct slice body, struct error *error);

@@ -42,6 +42,17 @@ static inline void ring_append(struct ring *head, struct ring *node)
     head->previous = node;
 }
 
+/* Removes the first node of a list that is not empty. */
+static inline struct ring *ring_take(struct ring *head)
+{
+    struct ring *node = head->next;
+
+    head->next = node->next;
+    node->next->previous = head;
+    ring_init(node);
+    return node;
+}
+
 static inline void ring_prepend(struct ring *head, struct ring *node)
 {
     ring_remove(node);

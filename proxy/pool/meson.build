@@ -1,1 +1,1 @@
-sources += files()
+sources += files('pool.c', 'share.c', 'slot.c')

@@ -9,10 +9,16 @@ struct pool *pool_of(struct worker *worker, struct source *source);
 /* Closes the worker's pools, once they have no requests or leases. The loop is held meanwhile. */
 void pools_close(struct worker *worker);
 
+/* Frees what a Source's pools had in common, after the last of them. NULL is harmless. */
+void source_share_free(struct source_share *share);
+
 /* What the Source's server reports, as of the last connection; NULL before the first. */
 const struct pairs *pool_parameters(const struct pool *pool);
 
-/* Queues a request. If it is not done by its deadline, it ends with 57014. */
+/*
+ * Queues a request. If it is not done by its deadline, it ends with 57014. One with neither a
+ * statement nor a lookup only waits for a connection, and has no replies but an error.
+ */
 void pool_submit(struct pool *pool, struct request *request);
 /* Stops a request, with no further callback. Harmless if it is done, or was never submitted. */
 void pool_abandon(struct request *request);

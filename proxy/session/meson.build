@@ -1,1 +1,15 @@
-sources += files()
+sources += files(
+  'answers.c',
+  'exchange.c',
+  'greeting.c',
+  'messages.c',
+  'portals.c',
+  'results.c',
+  'scripts.c',
+  'session.c',
+  'sessions.c',
+  'setting.c',
+  'settings.c',
+  'statements.c',
+  'transaction.c',
+)

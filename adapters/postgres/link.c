@@ -1,0 +1,278 @@
+/* A link's phases: starting rounds, stopping statements that nobody wants, and failing. */
+#include "adapters/postgres/link.h"
+
+enum {
+    STALL_US = 3000, /* after which requests that share a round go their own ways */
+    DRAIN_MS = 15,   /* a cancel costs the server a process, so first wait this long */
+    CANCEL_MS = 300, /* for a canceled statement to stop */
+    SWEEP_US = 200000,
+};
+
+static void link_set_phase(struct postgres_link *link, enum phase phase)
+{
+    static const int limits_ms[] = {[PHASE_DRAINING] = DRAIN_MS, [PHASE_CANCELED] = CANCEL_MS};
+
+    link->phase = phase;
+    if (limits_ms[phase])
+        timer_start(&link->timer, limits_ms[phase]);
+    else
+        event_del(&link->timer);
+}
+
+static size_t count_wanted(const struct postgres_link *link)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < link->errand_count; i++)
+        count += link->errands[i].request != NULL;
+    return count;
+}
+
+void errand_finish(struct postgres_link *link, struct errand *errand, const struct error *error)
+{
+    if (errand->request && error)
+        request_reply_error(errand->request, error);
+
+    struct request *request = errand->request; /* the reply may have abandoned it */
+    errand->request = NULL;
+    if (request)
+        link->link.host->finished(&link->link, request);
+}
+
+void errand_return(struct postgres_link *link, struct errand *errand, const struct error *cause)
+{
+    struct request *request = errand->request;
+
+    errand->request = NULL;
+    if (request)
+        link->link.host->returned(&link->link, request, cause);
+}
+
+static void start_round(struct postgres_link *link)
+{
+    link_set_phase(link, PHASE_ANSWERING);
+    link->sent_at = clock_monotonic();
+    if (count_wanted(link) > 1)
+        timer_start(&link->timer, STALL_US / 1000);
+    round_send(link);
+}
+
+static void add_errand(struct postgres_link *link, struct errand errand)
+{
+    link->errands[link->errand_count] = errand;
+    round_add_errand(link, &link->errands[link->errand_count++]);
+}
+
+static void start_sweeper(struct postgres_link *link)
+{
+    int64_t left = link->sweep_at - clock_monotonic();
+    timer_start(&link->sweeper, left > 0 ? left / 1000 + 1 : 0);
+}
+
+void postgres_submit(struct link *link, struct request *request)
+{
+    add_errand(postgres_link_of(link), (struct errand){.request = request});
+}
+
+void postgres_flush(struct link *base)
+{
+    struct postgres_link *link = postgres_link_of(base);
+
+    start_round(link);
+    if (!link->sweep_at) {
+        link->sweep_at = link->sent_at + SWEEP_US;
+        start_sweeper(link);
+    }
+}
+
+void postgres_release(struct link *base)
+{
+    round_add_rollback(postgres_link_of(base));
+    start_round(postgres_link_of(base));
+}
+
+/* Returns whether any errand was waiting for another round. */
+static bool add_repeats(struct postgres_link *link)
+{
+    size_t count = link->errand_count;
+
+    link->errand_count = link->front = 0;
+    for (size_t i = 0; i < count; i++)
+        if (link->errands[i].request)
+            add_errand(link, link->errands[i]);
+    return link->errand_count > 0;
+}
+
+/* No round is under way, and no cancel: does what is left to do, or becomes ready. */
+static void proceed(struct postgres_link *link)
+{
+    if (link->status == 'E') {
+        round_add_recovery(link);
+        start_round(link);
+    } else if (link->strayed) {
+        link_fail(link, "it changed a setting that the guard relies on");
+    } else if (add_repeats(link)) {
+        postgres_flush(&link->link);
+    } else if (link->sweep_at && !evtimer_pending(&link->sweeper, NULL)) {
+        link->sweep_at = 0;
+        round_add_sweep(link);
+        start_round(link);
+    } else {
+        link_set_phase(link, PHASE_IDLE);
+        link_enter(&link->link, LINK_READY);
+    }
+}
+
+void link_round_over(struct postgres_link *link)
+{
+    /* A cancel that is still on its way would hit whatever was sent next. */
+    if (link->phase != PHASE_CANCELING)
+        proceed(link);
+}
+
+void link_fail(struct postgres_link *link, const char *reason)
+{
+    struct error error;
+
+    error_set(&error, SQLSTATE_CONNECTION_FAILURE, "lost the connection to source \"%s\": %s",
+              link->link.source->name, reason);
+    link->failed = true;
+    for (size_t i = link->errand_count; i-- > 0;) {
+        if (link->errands[i].state == ERRAND_FLOWING)
+            errand_finish(link, &link->errands[i], &error);
+        else
+            errand_return(link, &link->errands[i], &error);
+    }
+    if (link->phase != PHASE_CANCELING) {
+        link_set_phase(link, PHASE_IDLE);
+        link_enter(&link->link, LINK_BROKEN);
+    }
+}
+
+static void send_cancel(struct job *job)
+{
+    postgres_cancel(CONTAINER_OF(job, struct postgres_link, cancel));
+}
+
+static void on_cancel_sent(struct job *job)
+{
+    struct postgres_link *link = CONTAINER_OF(job, struct postgres_link, cancel);
+
+    link_set_phase(link, PHASE_CANCELED);
+    if (link->failed)
+        link_fail(link, "the server ended the connection");
+    else if (buffer_size(&link->steps) == 0)
+        proceed(link);
+}
+
+static void drain_if_unwanted(struct postgres_link *link)
+{
+    if (link->phase == PHASE_ANSWERING && !link->failed && count_wanted(link) == 0)
+        link_set_phase(link, PHASE_DRAINING);
+}
+
+void postgres_abandon(struct link *base, struct request *request)
+{
+    struct postgres_link *link = postgres_link_of(base);
+
+    for (size_t i = 0; i < link->errand_count; i++)
+        if (link->errands[i].request == request)
+            link->errands[i].request = NULL;
+    drain_if_unwanted(link);
+}
+
+void postgres_resume(struct link *link)
+{
+    replies_read(postgres_link_of(link));
+}
+
+/*
+ * The server answers a round in one write, so there is no telling which errand is the slow one.
+ * All that have had no row start again elsewhere, each alone.
+ */
+static void on_stall(struct postgres_link *link)
+{
+    if (clock_monotonic() - link->sent_at < STALL_US) { /* the loop's own clock is coarse */
+        timer_start(&link->timer, 1);
+        return;
+    }
+    for (size_t i = link->errand_count; i-- > 0;)
+        if (link->errands[i].state != ERRAND_FLOWING)
+            errand_return(link, &link->errands[i], NULL);
+    drain_if_unwanted(link);
+    if (link->stream.paused)
+        replies_read(link);
+}
+
+static void on_drain_over(struct postgres_link *link)
+{
+    link->cancel = (struct job){.work = send_cancel, .done = on_cancel_sent};
+    link_set_phase(link, crew_submit(link->link.crew, link->link.loop, &link->cancel)
+                             ? PHASE_CANCELING
+                             : PHASE_CANCELED);
+    replies_read(link); /* its asker may have left it paused */
+}
+
+static void on_cancel_ignored(struct postgres_link *link)
+{
+    link->runaway = true;
+    link_fail(link, "a statement ignored its cancel");
+}
+
+static void on_timer(evutil_socket_t fd, short what, void *argument)
+{
+    static void (*const handlers[])(struct postgres_link *) = {
+        [PHASE_ANSWERING] = on_stall,
+        [PHASE_DRAINING] = on_drain_over,
+        [PHASE_CANCELED] = on_cancel_ignored,
+    };
+    struct postgres_link *link = argument;
+
+    (void)fd, (void)what;
+    handlers[link->phase](link);
+}
+
+static void on_sweep_due(evutil_socket_t fd, short what, void *argument)
+{
+    struct postgres_link *link = argument;
+
+    (void)fd, (void)what;
+    if (link->link.state != LINK_READY)
+        return; /* proceed() sees that the timer has run out */
+    link_enter(&link->link, LINK_BUSY);
+    proceed(link);
+}
+
+static void on_stream(struct stream *stream, enum stream_event event)
+{
+    struct postgres_link *link = CONTAINER_OF(stream, struct postgres_link, stream);
+
+    if (event == STREAM_RECEIVED)
+        replies_read(link);
+    else if (event == STREAM_CLOSED && !link->failed)
+        link_fail(link, "the server ended the connection");
+}
+
+bool postgres_attach(struct link *base)
+{
+    struct postgres_link *link = postgres_link_of(base);
+
+    evtimer_assign(&link->timer, loop_base(base->loop), on_timer, link);
+    evtimer_assign(&link->sweeper, loop_base(base->loop), on_sweep_due, link);
+    if (!stream_attach(&link->stream, base->loop, on_stream)) {
+        stream_detach(&link->stream);
+        return false;
+    }
+    if (link->sweep_at)
+        start_sweeper(link);
+    return true;
+}
+
+void postgres_detach(struct link *base)
+{
+    struct postgres_link *link = postgres_link_of(base);
+
+    event_del(&link->timer);
+    event_del(&link->sweeper);
+    stream_detach(&link->stream);
+}

@@ -1,0 +1,378 @@
+/*
+ * Everything that libpq does for us, on helper threads. It logs in; then the link takes over its
+ * socket and TLS state, and libpq does no more I/O on them until PQfinish().
+ */
+#include "adapters/postgres/link.h"
+
+#include "runtime/log.h"
+
+#include <openssl/ssl.h>
+#include <stdlib.h>
+
+/* Keeps libpq from reading the files in the home directory of whoever runs the proxy. */
+#define NO_FILE "/nonexistent"
+
+struct conninfo {
+    struct pairs options;
+    bool failed;
+};
+
+static void set_option(struct conninfo *info, const char *keyword, const char *value)
+{
+    if (value && !pairs_set(&info->options, slice_of(keyword), slice_of(value)))
+        info->failed = true;
+}
+
+static void set_built_option(struct conninfo *info, const char *keyword, struct buffer *value)
+{
+    char *text = buffer_take_string(value);
+
+    info->failed |= !text;
+    set_option(info, keyword, text);
+    free(text);
+}
+
+/* libpq fills what is unset from PG* variables, which are meant for other programs. */
+static void mask_environment(struct conninfo *info)
+{
+    PQconninfoOption *options = PQconninfoParse("", NULL);
+
+    info->failed |= !options;
+    for (const PQconninfoOption *option = options; option && option->keyword; option++)
+        if (option->envvar && getenv(option->envvar) && strcmp(option->keyword, "service") != 0)
+            set_option(info, option->keyword, option->compiled ? option->compiled : "");
+    PQconninfoFree(options);
+}
+
+/* Splits "host:port" and "[address]:port". A bare IPv6 address or a directory has no port. */
+static void add_host(struct buffer *hosts, struct buffer *ports, const char *entry, int fallback)
+{
+    struct slice host = slice_of(entry);
+    const char *colon = strrchr(entry, ':');
+    bool has_port = colon && colon != entry && entry[0] != '/' &&
+                    (colon == strchr(entry, ':') || colon[-1] == ']');
+
+    if (has_port) {
+        host.size = (size_t)(colon - entry);
+        buffer_put(ports, slice_of(colon + 1));
+    } else {
+        buffer_printf(ports, "%d", fallback);
+    }
+    if (host.size > 2 && host.data[0] == '[')
+        host = (struct slice){host.data + 1, host.size - 2};
+    buffer_put(hosts, host);
+}
+
+static void set_hosts(struct conninfo *info, const struct postgres_source *source)
+{
+    struct buffer hosts = {0};
+    struct buffer ports = {0};
+
+    for (size_t i = 0; i < source->hosts.count; i++) {
+        buffer_put(&hosts, slice_of(i ? "," : ""));
+        buffer_put(&ports, slice_of(i ? "," : ""));
+        add_host(&hosts, &ports, source->hosts.items[i], source->port);
+    }
+    set_built_option(info, "host", &hosts);
+    set_built_option(info, "port", &ports);
+}
+
+static void set_tls(struct conninfo *info, const struct postgres_source *source)
+{
+    const char *mode = postgres_sslmodes[source->sslmode];
+    bool verifies = slice_starts(slice_of(mode), "verify");
+    const char *authorities = verifies ? X509_get_default_cert_file() : NO_FILE;
+
+    set_option(info, "sslmode", mode);
+    set_option(info, "sslrootcert", source->sslrootcert ? source->sslrootcert : authorities);
+    set_option(info, "sslcert", source->sslcert ? source->sslcert : NO_FILE);
+    set_option(info, "sslkey", source->sslkey);
+    set_option(info, "sslcrl", NO_FILE);
+    set_option(info, "gssencmode", "disable");
+}
+
+/* Every session of ours is read-only, so libpq must tell servers apart by their role instead. */
+static const char *target_of(const struct postgres_source *source)
+{
+    const char *target = postgres_targets[source->target_session_attrs];
+
+    if (strcmp(target, "read-write") == 0)
+        return "primary";
+    return strcmp(target, "read-only") == 0 ? "standby" : target;
+}
+
+static void describe_source(struct conninfo *info, const struct postgres_source *source)
+{
+    struct buffer value = {0};
+
+    mask_environment(info);
+    set_hosts(info, source);
+    set_tls(info, source);
+    set_option(info, "dbname", source->source.database);
+    set_option(info, "user", source->user);
+    set_option(info, "password", source->password);
+    set_option(info, "passfile", NO_FILE);
+    set_option(info, "target_session_attrs", target_of(source));
+    set_option(info, "application_name", "groundwire");
+    set_option(info, "client_encoding", "UTF8");
+    set_option(info, "keepalives_idle", "30");
+    set_option(info, "keepalives_interval", "5");
+    set_option(info, "tcp_user_timeout", "20000");
+    buffer_printf(&value, "%d", (source->connect_timeout_ms + 999) / 1000);
+    set_built_option(info, "connect_timeout", &value);
+    /* Given at startup, these are also what RESET returns to. The server's timeout is a backstop.
+     */
+    buffer_printf(&value,
+                  "-c default_transaction_read_only=on -c standard_conforming_strings=on "
+                  "-c statement_timeout=%d",
+                  source->source.timeout_ms);
+    set_built_option(info, "options", &value);
+}
+
+/* A string, because only there does an empty value hide the environment. */
+static char *print_conninfo(const struct conninfo *info)
+{
+    struct buffer text = {.failed = info->failed};
+
+    for (size_t i = 0; i < info->options.count; i++) {
+        buffer_printf(&text, "%s='", info->options.items[i].name);
+        for (const char *c = info->options.items[i].value; *c; c++)
+            buffer_printf(&text, "%s%c", *c == '\'' || *c == '\\' ? "\\" : "", *c);
+        buffer_put(&text, SLICE("' "));
+    }
+    return buffer_take_string(&text);
+}
+
+static bool libpq_error(const struct source *source, PGconn *connection, struct error *error)
+{
+    const char *text = PQerrorMessage(connection);
+
+    return error_set(error, SQLSTATE_CANNOT_CONNECT, "could not connect to source \"%s\": %.*s",
+                     source->name, (int)strcspn(text, "\n"), text);
+}
+
+static void ignore_notice(void *argument, const char *message)
+{
+    (void)argument, (void)message;
+}
+
+/* With `beside`, connects to the very server that it is connected to. */
+static PGconn *log_in(const struct source *source, PGconn *beside, struct error *error)
+{
+    struct conninfo info = {0};
+
+    describe_source(&info, postgres_source_of(source));
+    if (beside) {
+        set_option(&info, "host", PQhost(beside));
+        set_option(&info, "hostaddr", PQhostaddr(beside));
+        set_option(&info, "port", PQport(beside));
+        set_option(&info, "target_session_attrs", "any");
+        set_option(&info, "options", "-c default_transaction_read_only=on -c statement_timeout=5s");
+    }
+    char *text = print_conninfo(&info);
+    PGconn *connection = text ? PQconnectdb(text) : NULL;
+    free(text);
+    pairs_clear(&info.options);
+
+    if (PQstatus(connection) == CONNECTION_OK) {
+        PQsetNoticeProcessor(connection, ignore_notice, NULL);
+        return connection;
+    }
+    libpq_error(source, connection, error);
+    PQfinish(connection);
+    return NULL;
+}
+
+/* The last result of our own SQL, which a short statement_timeout_ms must not cut off. */
+static PGresult *ask(const struct source *source, PGconn *connection, const char *sql,
+                     struct error *error)
+{
+    PQclear(PQexec(connection, "BEGIN READ ONLY; SET LOCAL statement_timeout = '10s';"
+                               "SET LOCAL search_path = pg_catalog"));
+    PGresult *result = PQexec(connection, sql);
+    if (PQresultStatus(result) != PGRES_TUPLES_OK || PQntuples(result) == 0) {
+        libpq_error(source, connection, error);
+        PQclear(result);
+        return NULL;
+    }
+    PQclear(PQexec(connection, "ROLLBACK"));
+    return result;
+}
+
+enum survey_column {
+    SURVEY_PRIVILEGE,
+    SURVEY_STARTED_AT,
+    SURVEY_ISOLATION,
+};
+
+static const char survey_query[] =
+    "SELECT (SELECT min(CASE WHEN rolsuper THEN 'is or can become a superuser'"
+    "                        WHEN rolname = 'pg_execute_server_program' THEN 'may run programs'"
+    "                        ELSE 'may write server files' END)"
+    "        FROM pg_roles WHERE pg_has_role(session_user, oid, 'MEMBER') AND (rolsuper OR"
+    "          rolname IN ('pg_execute_server_program', 'pg_write_server_files'))),"
+    "  (SELECT extract(epoch FROM backend_start) FROM pg_stat_get_activity(pg_backend_pid())),"
+    "  current_setting('default_transaction_isolation')";
+
+static bool check_privilege(const struct source *source, PGconn *connection, const PGresult *survey,
+                            struct error *error)
+{
+    if (PQgetisnull(survey, 0, SURVEY_PRIVILEGE) ||
+        postgres_source_of(source)->allow_privileged_role)
+        return true;
+    error_set(error, SQLSTATE_NOT_PERMITTED, "cannot use source \"%s\": its login \"%s\" %s",
+              source->name, PQuser(connection), PQgetvalue(survey, 0, SURVEY_PRIVILEGE));
+    return error_hint(error,
+                      "Use a role that can only read: CREATE ROLE agent_reader LOGIN PASSWORD "
+                      "'...'; GRANT USAGE ON SCHEMA public TO agent_reader; GRANT SELECT ON "
+                      "ALL TABLES IN SCHEMA public TO agent_reader; or set "
+                      "allow_privileged_role.");
+}
+
+static bool copy_parameters(struct postgres_link *link, const PGresult *survey)
+{
+    static const char *const names[] = {
+        "DateStyle",         "IntervalStyle",         "TimeZone",       "in_hot_standby",
+        "integer_datetimes", "server_encoding",       "server_version", "search_path",
+        "scram_iterations",  "session_authorization", "is_superuser",
+    };
+
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        const char *value = PQparameterStatus(link->connection, names[i]);
+        if (value && !pairs_set(&link->link.parameters, slice_of(names[i]), slice_of(value)))
+            return false;
+    }
+    return pairs_set(&link->link.parameters, SLICE("default_transaction_isolation"),
+                     slice_of(PQgetvalue(survey, 0, SURVEY_ISOLATION)));
+}
+
+static bool take_over(struct postgres_link *link, const PGresult *survey, struct error *error)
+{
+    link->stream.fd = PQsocket(link->connection);
+    link->stream.tls =
+        PQsslInUse(link->connection) ? PQsslStruct(link->connection, "OpenSSL") : NULL;
+    link->status = 'I';
+    link->canceler = PQgetCancel(link->connection);
+    link->started_at = strdup(PQgetvalue(survey, 0, SURVEY_STARTED_AT));
+
+    if (PQtransactionStatus(link->connection) != PQTRANS_IDLE)
+        return libpq_error(link->link.source, link->connection, error);
+    if (PQsslInUse(link->connection) && !link->stream.tls)
+        return error_set(error, SQLSTATE_CANNOT_CONNECT, "libpq was not built with OpenSSL");
+    /* libpq's own BIO reports a failed write as a success. */
+    bool rewired = !link->stream.tls || SSL_set_fd(link->stream.tls, link->stream.fd);
+    return (rewired && link->canceler && link->started_at && copy_parameters(link, survey)) ||
+           error_no_memory(error);
+}
+
+struct link *postgres_connect(struct source *source, struct error *error)
+{
+    struct postgres_link *link = calloc(1, sizeof *link);
+
+    if (!link) {
+        error_no_memory(error);
+        return NULL;
+    }
+    link->link.source = source;
+    link->connection = log_in(source, NULL, error);
+
+    PGresult *survey = link->connection ? ask(source, link->connection, survey_query, error) : NULL;
+    bool ready = survey && check_privilege(source, link->connection, survey, error) &&
+                 take_over(link, survey, error);
+    PQclear(survey);
+    if (ready)
+        return &link->link;
+    pairs_clear(&link->link.parameters);
+    postgres_close(&link->link);
+    return NULL;
+}
+
+void postgres_cancel(struct postgres_link *link)
+{
+    char problem[256];
+
+    /* If this fails, the statement does not stop, and its backend is terminated next. */
+    (void)PQcancel(link->canceler, problem, sizeof problem);
+}
+
+/* Closing the socket does not stop a backend that is busy. */
+static void terminate(const struct postgres_link *link)
+{
+    static const char sql[] = "SELECT pg_catalog.pg_terminate_backend(pid) "
+                              "FROM pg_catalog.pg_stat_get_activity($1) "
+                              "WHERE extract(epoch FROM backend_start)::text = $2";
+    char process[16];
+    struct error error;
+    PGconn *other = log_in(link->link.source, link->connection, &error);
+
+    if (!other) {
+        log_line(LOG_LEVEL_WARNING, "could not terminate a statement that ignored its cancel: %s",
+                 error.message);
+        return;
+    }
+    (void)snprintf(process, sizeof process, "%d", PQbackendPID(link->connection));
+    const char *const values[] = {process, link->started_at};
+    PQclear(PQexecParams(other, sql, COUNT_OF(values), NULL, values, NULL, NULL, 0));
+    PQfinish(other);
+}
+
+void postgres_close(struct link *base)
+{
+    struct postgres_link *link = postgres_link_of(base);
+
+    if (link->runaway)
+        terminate(link);
+    stream_clear(&link->stream);
+    PQfreeCancel(link->canceler);
+    PQfinish(link->connection);
+    plans_forget(link);
+    functions_forget(link);
+    buffer_clear(&link->steps);
+    buffer_clear(&link->scratch);
+    free(link->started_at);
+    free(link);
+}
+
+static const char rights_query[] =
+    "WITH own AS (SELECT c.oid, c.relkind FROM pg_class c JOIN pg_namespace n"
+    "  ON n.oid = c.relnamespace WHERE nspname !~ '^pg_|^information_schema$'),"
+    "rights(kind, name) AS ("
+    "  SELECT 'write to tables', oid::regclass::text FROM own WHERE CASE WHEN relkind IN"
+    "    ('r', 'p', 'v', 'f') THEN has_table_privilege(oid, 'DELETE, TRUNCATE')"
+    "    OR has_any_column_privilege(oid, 'INSERT, UPDATE') END"
+    "  UNION ALL SELECT 'advance sequences', oid::regclass::text FROM own"
+    "    WHERE CASE WHEN relkind = 'S' THEN has_sequence_privilege(oid, 'USAGE, UPDATE') END"
+    "  UNION ALL SELECT 'create objects in schemas', quote_ident(nspname) FROM pg_namespace"
+    "    WHERE nspname !~ '^pg_|^information_schema$' AND has_schema_privilege(oid, 'CREATE')"
+    "  UNION ALL SELECT 'run functions with their owner''s rights', oid::regproc::text"
+    "    FROM pg_proc WHERE prosecdef AND has_function_privilege(oid, 'EXECUTE'))"
+    "SELECT format('the login could %s (%s): %s%s', kind, count(*),"
+    "    array_to_string((array_agg(name ORDER BY name))[1:10], ', '),"
+    "    CASE WHEN count(*) > 10 THEN ', ...' END) FROM rights GROUP BY kind "
+    "UNION ALL SELECT 'the login can write to no table' "
+    "  WHERE NOT EXISTS (SELECT FROM rights WHERE kind = 'write to tables') ORDER BY 1 DESC";
+
+static bool report_rights(const struct source *source, PGconn *connection, struct buffer *report,
+                          struct error *error)
+{
+    PGresult *rights = ask(source, connection, rights_query, error);
+
+    for (int row = 0; rights && row < PQntuples(rights); row++)
+        buffer_printf(report, "%s\n", PQgetvalue(rights, row, 0));
+    PQclear(rights);
+    return rights != NULL;
+}
+
+bool postgres_inspect(struct source *source, struct buffer *report, struct error *error)
+{
+    PGconn *connection = log_in(source, NULL, error);
+    PGresult *survey = connection ? ask(source, connection, survey_query, error) : NULL;
+
+    if (survey && !PQgetisnull(survey, 0, SURVEY_PRIVILEGE))
+        buffer_printf(report, "the login %s\n", PQgetvalue(survey, 0, SURVEY_PRIVILEGE));
+    bool sound = survey && report_rights(source, connection, report, error) &&
+                 check_privilege(source, connection, survey, error);
+    PQclear(survey);
+    PQfinish(connection);
+    return sound;
+}

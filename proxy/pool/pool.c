@@ -1,0 +1,309 @@
+/* Requests: their queue, their deadlines, and which connection each one gets. */
+#include "proxy/pool/internal.h"
+
+#include <stdlib.h>
+
+enum {
+    MOST_ATTEMPTS = 3
+};
+
+static struct request *first_of(const struct ring *queue)
+{
+    return ring_is_empty(queue) ? NULL : CONTAINER_OF(queue->next, struct request, queue);
+}
+
+static void retire(struct request *request)
+{
+    ring_remove(&request->queue);
+    event_del(&request->timer);
+    request->pool = NULL;
+    request->link = NULL;
+}
+
+static void fail(struct request *request, const struct error *error)
+{
+    /* The asker may abandon it on seeing the error, and then free it; so mark it and look. */
+    struct pool *pool = request->pool;
+
+    ring_remove(&request->queue);
+    request->link = NULL;
+    pool->failing = request;
+    request_reply_error(request, error);
+    if (pool->failing != request)
+        return;
+    pool->failing = NULL;
+    retire(request);
+    request->done(request);
+}
+
+static void stop_work(struct request *request)
+{
+    if (request->link)
+        request->pool->source->adapter->abandon(request->link, request);
+    pool_schedule(request->pool);
+}
+
+void pool_abandon(struct request *request)
+{
+    if (!request->pool)
+        return;
+    if (request->pool->failing == request)
+        request->pool->failing = NULL;
+    stop_work(request);
+    retire(request);
+}
+
+void pool_resume(struct request *request)
+{
+    request->paused = false;
+    if (request->link)
+        request->pool->source->adapter->resume(request->link);
+}
+
+static void on_deadline(evutil_socket_t fd, short what, void *argument)
+{
+    struct request *request = argument;
+    int64_t left = request->deadline - clock_monotonic();
+    struct error error;
+
+    (void)fd, (void)what;
+    if (left > 0) { /* the loop's own clock is coarse */
+        timer_start(&request->timer, left / 1000 + 1);
+        return;
+    }
+    error_set(&error, SQLSTATE_CANCELED, "canceling statement due to statement timeout");
+    if (request->link)
+        error_hint(&error, "Ask for less, for example with a narrower WHERE or a LIMIT.");
+    else
+        error_detail(&error, "No connection to source \"%s\" became free in time.",
+                     request->pool->source->name);
+    request->quick = false;
+    stop_work(request);
+    fail(request, &error);
+}
+
+void pool_submit(struct pool *pool, struct request *request)
+{
+    int ceiling = pool->source->timeout_ms;
+    int timeout =
+        request->timeout_ms > 0 && request->timeout_ms < ceiling ? request->timeout_ms : ceiling;
+    bool leased = request->lease && request->lease->state != LEASE_NONE;
+
+    request->pool = pool;
+    request->link = NULL;
+    request->attempts = 0;
+    request->started = clock_monotonic();
+    request->deadline = request->started + timeout * INT64_C(1000);
+    evtimer_assign(&request->timer, loop_base(pool->worker->loop), on_deadline, request);
+    timer_start(&request->timer, timeout);
+    ring_init(&request->queue);
+    ring_append(leased ? &pool->leased : &pool->waiting, &request->queue);
+    pool_schedule(pool);
+}
+
+void pool_finished(struct link *link, struct request *request)
+{
+    struct slot *slot = link->owner;
+
+    if (slot->lease)
+        slot->lease_used = clock_monotonic();
+    retire(request);
+    request->done(request);
+}
+
+void pool_returned(struct link *link, struct request *request, const struct error *cause)
+{
+    struct slot *slot = link->owner;
+    struct pool *pool = request->pool;
+
+    /* A read can be repeated, but not the transaction that went before it. */
+    if (cause && (++request->attempts == MOST_ATTEMPTS || slot->lease_requests > 1)) {
+        fail(request, cause);
+        return;
+    }
+    if (request->lease)
+        pool_release(request->lease);
+    request->link = NULL;
+    request->quick = false;
+    ring_prepend(&pool->waiting, &request->queue);
+    pool_schedule(pool);
+}
+
+void pool_fail_waiting(struct pool *pool, const struct error *error)
+{
+    struct ring doomed;
+
+    /* An asker may submit its next request at once; that one deserves an attempt of its own. */
+    ring_init(&doomed);
+    RING_EACH (node, &pool->waiting)
+        ring_append(&doomed, node);
+    for (struct request *request; (request = first_of(&doomed));)
+        fail(request, error);
+}
+
+static void fail_lease(struct request *request)
+{
+    struct error error;
+
+    if (request->lease->state == LEASE_EXPIRED)
+        error_set(&error, SQLSTATE_IDLE_TRANSACTION,
+                  "transaction was ended because it was idle for longer than hold_timeout");
+    else
+        error_set(&error, SQLSTATE_CONNECTION_FAILURE,
+                  "transaction was lost with its connection to source \"%s\"",
+                  request->pool->source->name);
+    error_hint(&error, "Roll back, and begin again.");
+    fail(request, &error);
+}
+
+static void start(struct slot *slot, struct request *request, int64_t now)
+{
+    ring_remove(&request->queue);
+    request->started = now;
+    slot_submit(slot, request);
+}
+
+static void dispatch_leased(struct pool *pool, int64_t now)
+{
+    struct ring due;
+
+    ring_init(&due);
+    RING_EACH (node, &pool->leased)
+        ring_append(&due, node);
+    for (struct request *request; (request = first_of(&due));) {
+        struct slot *slot = request->lease->slot;
+        if (!slot) {
+            fail_lease(request);
+        } else if (slot->state == SLOT_LEASED) {
+            start(slot, request, now);
+            slot_flush(slot);
+        } else {
+            ring_append(&pool->leased, &request->queue);
+        }
+    }
+}
+
+static bool may_share(const struct request *request)
+{
+    return request && request->quick && !request->lease && !request->session.sees_prepared &&
+           request->pool->source->adapter->capabilities & ADAPTER_PIPELINES;
+}
+
+/* Starts the first waiting request, and with it the quick ones that follow. */
+static void dispatch_next(struct pool *pool, int64_t now)
+{
+    struct slot *slot = CONTAINER_OF(pool->idle.next, struct slot, place);
+    struct request *request = first_of(&pool->waiting);
+
+    if (!request->statement && !request->lookup) {
+        retire(request);
+        request->done(request);
+        return;
+    }
+    size_t room = may_share(request) ? PIPELINE_DEPTH - 1 : 0;
+    start(slot, request, now);
+    for (; room && may_share(first_of(&pool->waiting)); room--)
+        start(slot, first_of(&pool->waiting), now);
+    slot_flush(slot);
+}
+
+/* Opens connections for requests that have none coming. Returns when the first left over came. */
+static int64_t grow(struct pool *pool)
+{
+    size_t coming = pool->connecting_count;
+
+    RING_EACH (node, &pool->waiting) {
+        int64_t wait_ms = 0;
+        if (coming) {
+            coming--;
+        } else if (share_claim(pool, &wait_ms)) {
+            if (!slot_open(pool))
+                break;
+        } else {
+            if (wait_ms)
+                timer_start(&pool->pause, wait_ms);
+            return CONTAINER_OF(node, struct request, queue)->started;
+        }
+    }
+    return 0;
+}
+
+static void wind_down(struct pool *pool)
+{
+    RING_EACH (node, &pool->idle)
+        slot_close(CONTAINER_OF(node, struct slot, place));
+    if (pool->slot_count || pool->dispatch_due || !ring_is_empty(&pool->waiting) ||
+        !ring_is_empty(&pool->leased) || !share_leave(pool))
+        return;
+    event_del(&pool->pause);
+    ring_remove(&pool->place);
+    pairs_clear(&pool->parameters);
+    source_release(pool->source);
+    loop_release(pool->worker->loop);
+    free(pool);
+}
+
+static void dispatch(struct task *task)
+{
+    struct pool *pool = CONTAINER_OF(task, struct pool, dispatch);
+    int64_t now = clock_monotonic();
+
+    pool->dispatch_due = false;
+    dispatch_leased(pool, now);
+    if (!ring_is_empty(&pool->waiting))
+        share_yield(pool, first_of(&pool->waiting)->started);
+    while (!ring_is_empty(&pool->waiting) && !ring_is_empty(&pool->idle))
+        dispatch_next(pool, now);
+    share_publish(pool, grow(pool));
+    if (pool->closing)
+        wind_down(pool);
+}
+
+void pool_schedule(struct pool *pool)
+{
+    if (!pool->dispatch_due)
+        loop_defer(pool->worker->loop, &pool->dispatch);
+    pool->dispatch_due = true;
+}
+
+static void on_pause_over(evutil_socket_t fd, short what, void *pool)
+{
+    (void)fd, (void)what;
+    pool_schedule(pool);
+}
+
+struct pool *pool_of(struct worker *worker, struct source *source)
+{
+    struct source_share *share = share_of(source);
+    struct pool *pool = share ? share_member(share, worker) : NULL;
+
+    if (pool || !share || !(pool = calloc(1, sizeof *pool)))
+        return pool;
+    pool->worker = worker;
+    pool->source = source_retain(source);
+    pool->share = share;
+    pool->dispatch.run = dispatch;
+    ring_init(&pool->waiting);
+    ring_init(&pool->leased);
+    ring_init(&pool->idle);
+    ring_init(&pool->place);
+    ring_append(&worker->pools, &pool->place);
+    evtimer_assign(&pool->pause, loop_base(worker->loop), on_pause_over, pool);
+    share_join(pool);
+    loop_hold(worker->loop);
+    return pool;
+}
+
+void pools_close(struct worker *worker)
+{
+    RING_EACH (node, &worker->pools) {
+        struct pool *pool = CONTAINER_OF(node, struct pool, place);
+        pool->closing = true;
+        pool_schedule(pool);
+    }
+}
+
+const struct pairs *pool_parameters(const struct pool *pool)
+{
+    return pool->has_connected ? &pool->parameters : NULL;
+}

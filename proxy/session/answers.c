@@ -1,0 +1,220 @@
+/* The replies that the proxy makes itself: to control statements, SHOW, and drivers' probes. */
+#include "proxy/session/internal.h"
+
+#include "protocol/values/codec.h"
+
+enum {
+    MOST_COLUMNS = 8
+};
+
+/* At most one row, of one value; further columns occur only where there is no row. */
+struct answer {
+    const char *column;
+    uint32_t type;
+    const char *value;
+    bool empty;
+    char room[SETTING_VALUE_BYTES * 2];
+    struct buffer argument;
+};
+
+static const char *show_mode(struct session *session, const struct setting *setting)
+{
+    struct transaction_modes modes = transaction_modes(session);
+
+    if (strstr(setting->name, "isolation"))
+        return isolation_names[modes.isolation];
+    return modes.deferrable == STATED_ON ? "on" : "off";
+}
+
+static bool show(struct session *session, const char *name, struct answer *answer,
+                 struct error *error)
+{
+    const struct setting *setting = setting_find(name);
+
+    answer->value = settings_get(session->current, name);
+    if (setting && setting->scope == SCOPE_TRANSACTION) {
+        answer->value = show_mode(session, setting);
+    } else if (!answer->value && strcasecmp(name, "statement_timeout") == 0 &&
+               session->caller.source) {
+        setting_print_duration(session->caller.source->timeout_ms, answer->room);
+        answer->value = answer->room;
+    } else if (!answer->value && strcasecmp(name, "server_version_num") == 0) {
+        (void)snprintf(answer->room, sizeof answer->room, "%d0000", session->server_version);
+        answer->value = answer->room;
+    } else if (!answer->value) {
+        answer->value = greeting_parameter(session, name);
+    }
+    return answer->value || error_set(error, SQLSTATE_UNDEFINED_OBJECT,
+                                      "unrecognized configuration parameter \"%s\"", name);
+}
+
+/* Sets `text` to a call's argument, or to NULL. It is valid until the next argument is read. */
+static bool read_argument(const struct request *request, size_t index, struct answer *answer,
+                          const char **text, struct error *error)
+{
+    const struct argument *argument = &request->statement->call.arguments[index];
+    struct cursor values = cursor_on(request->bind.values);
+    bool is_null;
+
+    *text = argument->literal;
+    if (!argument->parameter)
+        return true;
+    size_t at = argument->parameter - 1;
+    uint32_t type = bind_declared_type(request->types, at);
+    for (size_t i = 0; i < at; i++)
+        cursor_value(&values);
+    buffer_reset(&answer->argument);
+    if (!codec_read_parameter(&answer->argument, &request->bind, &values, at,
+                              type ? type : TYPE_TEXT, &is_null, error))
+        return false;
+    buffer_put_u8(&answer->argument, 0);
+    *text = is_null ? NULL : buffer_slice(&answer->argument).data;
+    return !answer->argument.failed || error_no_memory(error);
+}
+
+static bool version(struct exchange *exchange, struct answer *answer, struct error *error)
+{
+    (void)error;
+    (void)snprintf(answer->room, sizeof answer->room, "PostgreSQL %s (Groundwire %s)",
+                   greeting_parameter(exchange->session, "server_version"), GROUNDWIRE_VERSION);
+    answer->value = answer->room;
+    return true;
+}
+
+static bool current_database(struct exchange *exchange, struct answer *answer, struct error *error)
+{
+    const struct source *source = exchange->session->caller.source;
+
+    (void)error;
+    answer->value = source ? source->name : "groundwire";
+    return true;
+}
+
+static bool current_user(struct exchange *exchange, struct answer *answer, struct error *error)
+{
+    (void)error;
+    answer->value = exchange->session->caller.user->name;
+    return true;
+}
+
+static bool current_setting(struct exchange *exchange, struct answer *answer, struct error *error)
+{
+    const char *name;
+
+    return read_argument(&exchange->request, 0, answer, &name, error) &&
+           (!name || show(exchange->session, name, answer, error));
+}
+
+static bool set_config(struct exchange *exchange, struct answer *answer, struct error *error)
+{
+    struct setting_change change = exchange->statement->changes[0];
+
+    return read_argument(&exchange->request, 1, answer, &change.value, error) &&
+           transaction_change(exchange->session, change, error) &&
+           show(exchange->session, change.name, answer, error);
+}
+
+static bool constant(struct exchange *exchange, struct answer *answer, struct error *error)
+{
+    return read_argument(&exchange->request, 0, answer, &answer->value, error);
+}
+
+static const struct {
+    struct answer answer;
+    bool (*compute)(struct exchange *exchange, struct answer *answer, struct error *error);
+} builtins[BUILTIN_COUNT] = {
+    [BUILTIN_ADVISORY_UNLOCK_ALL] = {{"pg_advisory_unlock_all", TYPE_VOID, ""}},
+    [BUILTIN_VERSION] = {{"version", TYPE_TEXT}, version},
+    [BUILTIN_CURRENT_SCHEMA] = {{"current_schema", TYPE_NAME, "public"}},
+    [BUILTIN_CURRENT_DATABASE] = {{"current_database", TYPE_NAME}, current_database},
+    [BUILTIN_CURRENT_USER] = {{"current_user", TYPE_NAME}, current_user},
+    [BUILTIN_CURRENT_SETTING] = {{"current_setting", TYPE_TEXT}, current_setting},
+    [BUILTIN_SET_CONFIG] = {{"set_config", TYPE_TEXT}, set_config},
+    [BUILTIN_CONSTANT] = {{"?column?", TYPE_INT4}, constant},
+    [BUILTIN_TYPE_PROBE] = {{"oid", TYPE_TEXT, .empty = true}},
+};
+
+static bool compute(struct exchange *exchange, struct answer *answer, struct error *error)
+{
+    const struct statement *statement = exchange->statement;
+
+    if (statement->kind == STATEMENT_SHOW) {
+        const struct setting *setting = setting_find(statement->name);
+        answer->column = setting && !strchr(setting->name, '*') ? setting->name : statement->name;
+        answer->type = TYPE_TEXT;
+        return show(exchange->session, statement->name, answer, error);
+    }
+    *answer = builtins[statement->call.function].answer;
+    return !builtins[statement->call.function].compute ||
+           exchange->request.goal != REQUEST_EXECUTE ||
+           builtins[statement->call.function].compute(exchange, answer, error);
+}
+
+static void put_parameters(struct buffer *out, const struct request *request)
+{
+    size_t count = request->types.size / sizeof(uint32_t);
+    size_t mark = message_begin(out, BACKEND_PARAMETER_DESCRIPTION);
+
+    if (count < request->statement->parameter_count)
+        count = request->statement->parameter_count;
+    buffer_put_u16(out, (uint16_t)count);
+    for (size_t i = 0; i < count; i++) {
+        uint32_t type = bind_declared_type(request->types, i);
+        buffer_put_u32(out, type ? type : TYPE_TEXT);
+    }
+    message_end(out, mark);
+}
+
+static bool put_result(struct exchange *exchange, const struct answer *answer, struct error *error)
+{
+    const struct request *request = &exchange->request;
+    const struct builtin_call *call = &exchange->statement->call;
+    struct column columns[MOST_COLUMNS];
+    size_t count = answer->empty && call->column_count && call->column_count <= MOST_COLUMNS
+                       ? call->column_count
+                       : 1;
+    struct slice value = slice_of(answer->value);
+
+    for (size_t i = 0; i < count; i++)
+        columns[i] =
+            (struct column){slice_of(i < call->column_count ? call->columns[i] : answer->column),
+                            answer->type, bind_is_binary(request->bind.result_formats, i)};
+    result_put_columns(&exchange->answer, columns, count);
+    if (request->goal != REQUEST_EXECUTE)
+        return true;
+    if (!answer->empty && !codec_put_row(&exchange->answer, columns, &value, 1, error))
+        return false;
+    if (exchange->statement->kind == STATEMENT_SHOW)
+        message_put_string(&exchange->answer, BACKEND_COMMAND_COMPLETE, SLICE("SHOW"));
+    else
+        result_put_count(&exchange->answer, !answer->empty);
+    return true;
+}
+
+static void put_command(struct exchange *exchange)
+{
+    const struct statement *statement = exchange->statement;
+    bool undone = statement->kind == STATEMENT_COMMIT &&
+                  exchange->session->transaction.state == TRANSACTION_FAILED;
+
+    message_put_empty(&exchange->answer, BACKEND_NO_DATA);
+    if (exchange->request.goal == REQUEST_EXECUTE)
+        message_put_string(&exchange->answer, BACKEND_COMMAND_COMPLETE,
+                           slice_of(undone ? "ROLLBACK" : statement->tag));
+}
+
+bool answers_write(struct exchange *exchange, struct error *error)
+{
+    bool written = true;
+
+    if (exchange->request.goal == REQUEST_DESCRIBE)
+        put_parameters(&exchange->answer, &exchange->request);
+    if (exchange->route == ROUTE_PROXY) {
+        put_command(exchange);
+    } else {
+        struct answer answer = {0};
+        written = compute(exchange, &answer, error) && put_result(exchange, &answer, error);
+        buffer_clear(&answer.argument);
+    }
+    return written && (!exchange->answer.failed || error_no_memory(error));
+}

@@ -1,0 +1,289 @@
+/* A client's prepared statements and portals. A cursor is a portal, as it is in PostgreSQL. */
+#include "proxy/session/internal.h"
+
+#include "protocol/limits.h"
+
+#include <stdlib.h>
+
+enum {
+    MOST_SPARE_PORTALS = 256,
+    NAME_BYTES = 63, /* PostgreSQL ignores the rest of a name */
+};
+
+static struct slice significant(struct slice name)
+{
+    return (struct slice){name.data, name.size < NAME_BYTES ? name.size : NAME_BYTES};
+}
+
+struct prepared *prepared_find(const struct session *session, struct slice name)
+{
+    struct table_entry *entry = table_find(&session->prepared, significant(name));
+    return entry ? CONTAINER_OF(entry, struct prepared, entry) : NULL;
+}
+
+struct slice prepared_types(const struct prepared *prepared)
+{
+    return (struct slice){buffer_slice(&prepared->data).data, prepared->types_size};
+}
+
+struct slice prepared_columns(const struct prepared *prepared)
+{
+    return slice_after(buffer_slice(&prepared->data), prepared->types_size);
+}
+
+static bool recharge(struct session *session, struct prepared *prepared, struct error *error)
+{
+    size_t bytes = prepared->judged->script->bytes + buffer_size(&prepared->data);
+
+    if (prepared->data.failed)
+        return error_no_memory(error);
+    return session_charge(session, &prepared->charged, bytes, error);
+}
+
+bool prepared_set_types(struct session *session, struct prepared *prepared, struct slice types,
+                        struct error *error)
+{
+    buffer_reset(&prepared->data);
+    buffer_put(&prepared->data, types);
+    prepared->types_size = (uint32_t)buffer_size(&prepared->data);
+    prepared->described = false;
+    return recharge(session, prepared, error);
+}
+
+bool prepared_set_columns(struct session *session, struct prepared *prepared,
+                          struct message columns, struct error *error)
+{
+    message_put(&prepared->data, columns);
+    prepared->described = !prepared->data.failed;
+    return recharge(session, prepared, error);
+}
+
+static void free_prepared(struct table_entry *entry)
+{
+    struct prepared *prepared = CONTAINER_OF(entry, struct prepared, entry);
+
+    judged_release(prepared->judged);
+    buffer_clear(&prepared->data);
+    free(prepared);
+}
+
+void prepared_drop(struct session *session, struct prepared *prepared)
+{
+    if (!prepared)
+        return;
+    session->bytes -= prepared->charged;
+    table_remove(&session->prepared, &prepared->entry);
+    free_prepared(&prepared->entry);
+}
+
+void prepared_drop_all(struct session *session, bool unnamed_too)
+{
+    for (struct table_entry *entry = table_next(&session->prepared, NULL), *next; entry;
+         entry = next) {
+        next = table_next(&session->prepared, entry);
+        if (entry->key.size || unnamed_too)
+            prepared_drop(session, CONTAINER_OF(entry, struct prepared, entry));
+    }
+    if (session->prepared.count == 0)
+        table_clear(&session->prepared, NULL);
+}
+
+bool prepared_check_new(const struct session *session, struct slice name, struct error *error)
+{
+    if (prepared_find(session, name))
+        return error_set(error, SQLSTATE_DUPLICATE_STATEMENT,
+                         "prepared statement \"%.*s\" already exists", SLICE_ARGS(name));
+    if (name.size &&
+        session->prepared.count - !!prepared_find(session, SLICE("")) == LIMIT_PREPARED_STATEMENTS)
+        return error_set(error, SQLSTATE_PAST_LIMIT,
+                         "a client may have at most %d prepared statements",
+                         LIMIT_PREPARED_STATEMENTS);
+    return true;
+}
+
+static struct prepared *new_prepared(struct session *session, struct slice name,
+                                     struct error *error)
+{
+    if (!prepared_check_new(session, name, error))
+        return NULL;
+    name = significant(name);
+
+    struct prepared *prepared = calloc(1, sizeof *prepared + name.size);
+    if (prepared) {
+        name.data = memcpy(prepared->name, name.data, name.size);
+        if (table_add(&session->prepared, &prepared->entry, name))
+            return prepared;
+    }
+    free(prepared);
+    error_no_memory(error);
+    return NULL;
+}
+
+struct prepared *prepared_add(struct session *session, struct slice name, struct judged *judged,
+                              const struct statement *statement, struct slice types,
+                              struct error *error)
+{
+    struct prepared *prepared = name.size ? NULL : prepared_find(session, name);
+
+    if (!prepared && !(prepared = new_prepared(session, name, error)))
+        return NULL;
+    judged_retain(judged);
+    judged_release(prepared->judged);
+    prepared->judged = judged;
+    prepared->statement = statement;
+    if (prepared_set_types(session, prepared, types, error))
+        return prepared;
+    prepared_drop(session, prepared);
+    return NULL;
+}
+
+struct portal *portal_find(const struct session *session, struct slice name)
+{
+    struct table_entry *entry = table_find(&session->portals, significant(name));
+    return entry ? CONTAINER_OF(entry, struct portal, entry) : NULL;
+}
+
+struct slice portal_upstream_name(const struct portal *portal)
+{
+    return portal->entry.key.size ? portal->entry.key : SLICE("groundwire unnamed portal");
+}
+
+void portal_close_upstream(struct session *session, struct slice name)
+{
+    buffer_put_string(&session->transaction.closed_portals, name);
+}
+
+bool portal_charge(struct session *session, struct portal *portal, struct error *error)
+{
+    size_t bytes = portal->judged->script->bytes + buffer_size(&portal->data) +
+                   buffer_size(&portal->columns) + portal->rows.end;
+
+    if (portal->data.failed || portal->columns.failed || portal->rows.failed)
+        return error_no_memory(error);
+    return session_charge(session, &portal->charged, bytes, error);
+}
+
+void portal_free(struct portal *portal)
+{
+    buffer_clear(&portal->data);
+    buffer_clear(&portal->columns);
+    buffer_clear(&portal->rows);
+    free(portal);
+}
+
+static void recycle(struct sessions *sessions, struct portal *portal)
+{
+    judged_release(portal->judged);
+    ring_remove(&portal->place);
+    if (sessions->spare_portal_count == MOST_SPARE_PORTALS) {
+        portal_free(portal);
+        return;
+    }
+    buffer_recycle(&portal->data);
+    buffer_recycle(&portal->columns);
+    buffer_recycle(&portal->rows);
+    *portal =
+        (struct portal){.data = portal->data, .columns = portal->columns, .rows = portal->rows};
+    ring_init(&portal->place);
+    ring_prepend(&sessions->spare_portals, &portal->place);
+    sessions->spare_portal_count++;
+}
+
+void portal_drop(struct session *session, struct portal *portal)
+{
+    if (!portal)
+        return;
+    if (portal->upstream)
+        portal_close_upstream(session, portal_upstream_name(portal));
+    if (session->exchange && session->exchange->portal == portal)
+        session->exchange->portal = NULL;
+    session->bytes -= portal->charged;
+    table_remove(&session->portals, &portal->entry);
+    recycle(session->worker->sessions, portal);
+}
+
+void portals_drop_since(struct session *session, uint64_t savepoint)
+{
+    RING_EACH (node, &session->portal_list) {
+        struct portal *portal = CONTAINER_OF(node, struct portal, place);
+        if (portal->savepoint >= savepoint)
+            portal_drop(session, portal);
+    }
+}
+
+bool portals_any_open(const struct session *session)
+{
+    RING_EACH (node, &session->portal_list)
+        if (CONTAINER_OF(node, struct portal, place)->state == PORTAL_OPEN)
+            return true;
+    return false;
+}
+
+bool portal_check_new(const struct session *session, struct slice name, struct error *error)
+{
+    if (portal_find(session, name))
+        return error_set(error, SQLSTATE_DUPLICATE_PORTAL, "cursor \"%.*s\" already exists",
+                         SLICE_ARGS(name));
+    if (name.size && session->portals.count - !!portal_find(session, SLICE("")) == LIMIT_PORTALS)
+        return error_set(error, SQLSTATE_PAST_LIMIT,
+                         "a client may have at most %d portals and cursors", LIMIT_PORTALS);
+    return true;
+}
+
+static struct portal *blank_portal(struct sessions *sessions)
+{
+    if (sessions->spare_portal_count) {
+        sessions->spare_portal_count--;
+        return CONTAINER_OF(ring_take(&sessions->spare_portals), struct portal, place);
+    }
+    struct portal *portal = calloc(1, sizeof *portal);
+    if (portal)
+        ring_init(&portal->place);
+    return portal;
+}
+
+/* Copies the three into the portal, and enters it under the copy of the name. */
+static bool enter(struct session *session, struct portal *portal, struct slice name,
+                  struct slice types, const struct bind *bind)
+{
+    buffer_put_string(&portal->data, name);
+    buffer_put(&portal->data, types);
+    buffer_put(&portal->data, bind->wire);
+    if (portal->data.failed)
+        return false;
+
+    struct cursor copy = cursor_on(buffer_slice(&portal->data));
+    struct error unused;
+    name = cursor_string(&copy);
+    portal->types = cursor_bytes(&copy, types.size);
+    return bind_decode(copy.rest, &portal->bind, &unused) &&
+           table_add(&session->portals, &portal->entry, name);
+}
+
+struct portal *portal_add(struct session *session, struct slice name, struct judged *judged,
+                          const struct statement *statement, struct slice types,
+                          const struct bind *bind, struct error *error)
+{
+    if (!name.size) {
+        portal_drop(session, portal_find(session, name));
+        transaction_trim(session);
+    }
+    if (!portal_check_new(session, name, error))
+        return NULL;
+
+    struct portal *portal = blank_portal(session->worker->sessions);
+    if (!portal || !enter(session, portal, significant(name), types, bind)) {
+        if (portal)
+            portal_free(portal);
+        error_no_memory(error);
+        return NULL;
+    }
+    ring_append(&session->portal_list, &portal->place);
+    portal->judged = judged_retain(judged);
+    portal->statement = statement;
+    portal->savepoint = session->transaction.savepoint_serial;
+    if (portal_charge(session, portal, error))
+        return portal;
+    portal_drop(session, portal);
+    return NULL;
+}

@@ -1,0 +1,370 @@
+/* What becomes of a request's replies: the match, the limits on rows, and what the client gets. */
+#include "proxy/session/internal.h"
+
+#include "protocol/limits.h"
+#include "protocol/result.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+void results_pay(struct session *session, unsigned replies)
+{
+    if (session->owed & replies & OWED_PARSE)
+        message_put_empty(session_output(session), BACKEND_PARSE_COMPLETE);
+    if (session->owed & replies & OWED_BIND)
+        message_put_empty(session_output(session), BACKEND_BIND_COMPLETE);
+    session->owed &= ~replies;
+}
+
+void results_fail(struct exchange *exchange, const struct error *error)
+{
+    if (exchange->state != EXCHANGE_FAILED)
+        message_put_error(session_output(exchange->session), SEVERITY_ERROR, error);
+    exchange->state = EXCHANGE_FAILED;
+}
+
+/* Covers what a driver decodes by: the names and the types, but not the formats. */
+static uint64_t signature_of(struct slice description)
+{
+    struct cursor cursor = cursor_on(description);
+    uint64_t signature = 1;
+
+    for (unsigned count = cursor_u16(&cursor); count && !cursor.failed; count--) {
+        struct column column = result_read_column(&cursor);
+        signature = slice_hash(column.name, signature + column.type);
+    }
+    return signature | 1;
+}
+
+uint64_t results_signature(struct slice columns_message)
+{
+    return signature_of(slice_after(columns_message, MESSAGE_HEADER_BYTES));
+}
+
+static bool is_matched(const struct exchange *exchange, struct slice description)
+{
+    const struct match *match = exchange->session->caller.match;
+    unsigned flags = exchange->statement->flags;
+
+    if (!match || exchange->request.goal != REQUEST_EXECUTE ||
+        !statement_reads_data(exchange->statement))
+        return false;
+    if (!(flags & STATEMENT_PROBE))
+        return true;
+    /* A ping is a driver's, but constants under a matched name are somebody's answer. */
+    return flags & STATEMENT_TABLELESS && description.data && match_concerns(match, description);
+}
+
+static bool begin_match(struct exchange *exchange, struct message message, struct error *error)
+{
+    const struct session *session = exchange->session;
+    struct slice description = message.type == BACKEND_NO_DATA ? (struct slice){0} : message.body;
+
+    if (!is_matched(exchange, description))
+        return true;
+    struct reading reading = {
+        .now = clock_wall(),
+        .records = exchange->route == ROUTE_GROUND,
+        .legacy_encoding = session->current && session->current->legacy_encoding,
+    };
+    exchange->state = EXCHANGE_MATCHING;
+    return matcher_begin(&exchange->matcher, session->caller.match, &reading, description, error);
+}
+
+/* Another connection, or a second attempt, may find a table changed since it was described. */
+static bool check_columns(struct portal *portal, struct message message, struct error *error)
+{
+    struct slice known = buffer_slice(&portal->columns);
+    uint64_t expected = known.size ? results_signature(known) : portal->signature;
+
+    /* What these return depends on a cursor or statement that may have been replaced. */
+    if (portal->statement->kind == STATEMENT_FETCH || portal->statement->kind == STATEMENT_EXECUTE)
+        expected = 0;
+    if (expected && expected != signature_of(message.body)) {
+        error_set(error, SQLSTATE_UNSUPPORTED, "cached plan must not change result type");
+        error->routine = "RevalidateCachedQuery";
+        return false;
+    }
+    buffer_reset(&portal->columns);
+    message_put(&portal->columns, message);
+    return true;
+}
+
+static bool on_columns(struct exchange *exchange, struct message message, struct error *error)
+{
+    struct session *session = exchange->session;
+
+    results_pay(session, OWED_PARSE);
+    if (exchange->prepared)
+        return prepared_set_types(session, exchange->prepared, buffer_slice(&exchange->changes),
+                                  error) &&
+               prepared_set_columns(session, exchange->prepared, message, error);
+    if (!check_columns(exchange->portal, message, error))
+        return false;
+    results_pay(session, OWED_BIND);
+    if (session->owed & OWED_COLUMNS && (message.type != BACKEND_NO_DATA || !session->in_query))
+        message_put(session_output(session), message);
+    results_pay(session, OWED_COLUMNS);
+    return begin_match(exchange, message, error);
+}
+
+static bool on_parameters(struct exchange *exchange, struct message message, struct error *error)
+{
+    buffer_reset(&exchange->changes);
+    buffer_put(&exchange->changes, slice_after(message.body, sizeof(uint16_t)));
+    return !exchange->changes.failed || error_no_memory(error);
+}
+
+static bool on_parsed(struct exchange *exchange, struct message message, struct error *error)
+{
+    (void)message, (void)error;
+    results_pay(exchange->session, OWED_PARSE);
+    return true;
+}
+
+/* A cursor's rows count together, however many FETCHes bring them. */
+static bool count_row(struct exchange *exchange, struct error *error)
+{
+    const struct statement *statement = exchange->statement;
+    int most = exchange->session->caller.user->max_rows;
+    bool is_catalog =
+        (statement->flags & (STATEMENT_PROBE | STATEMENT_TABLELESS)) == STATEMENT_PROBE;
+
+    if (!most || is_catalog || statement->kind == STATEMENT_SHOW)
+        return true;
+    struct portal *cursor = statement->kind == STATEMENT_FETCH
+                                ? portal_find(exchange->session, slice_of(statement->name))
+                                : NULL;
+    if (++(cursor ? cursor : exchange->portal)->row_count <= (uint64_t)most)
+        return true;
+    error_set(error, SQLSTATE_PAST_LIMIT, "result has more rows than max_rows allows (%d)", most);
+    return error_hint(error, "Ask for fewer, with a narrower WHERE, a LIMIT or an aggregate.");
+}
+
+static bool held_too_much(struct error *error)
+{
+    error_set(error, SQLSTATE_PAST_LIMIT, "result is larger than the %d bytes that can be held",
+              LIMIT_HELD_BYTES);
+    return error_hint(error, "Ask for fewer rows or columns.");
+}
+
+static bool hold_row(struct exchange *exchange, struct message message, struct error *error)
+{
+    struct buffer *rows = &exchange->portal->rows;
+
+    if (buffer_size(rows) + MESSAGE_HEADER_BYTES + message.body.size <= LIMIT_HELD_BYTES) {
+        message_put(rows, message);
+        return true;
+    }
+    if (exchange->state == EXCHANGE_MATCHING)
+        return held_too_much(error);
+    /* The client has what it asked for, and may never ask for the rest. */
+    exchange->state = EXCHANGE_FULL;
+    return true;
+}
+
+static bool on_row(struct exchange *exchange, struct message message, struct error *error)
+{
+    if (!exchange->portal || !buffer_size(&exchange->portal->columns))
+        return error_set(error, SQLSTATE_PROTOCOL_VIOLATION,
+                         "source sent a row with no description");
+    if (!count_row(exchange, error))
+        return false;
+    if (exchange->state == EXCHANGE_MATCHING)
+        return matcher_row(&exchange->matcher, message.body, error) &&
+               hold_row(exchange, message, error);
+    if (exchange->sent == exchange->limit)
+        return hold_row(exchange, message, error);
+    exchange->sent++;
+    message_put(session_output(exchange->session), message);
+    return true;
+}
+
+static bool on_other(struct exchange *exchange, struct message message, struct error *error)
+{
+    (void)error;
+    message_put(session_output(exchange->session), message);
+    return true;
+}
+
+static bool on_copy(struct exchange *exchange, struct message message, struct error *error)
+{
+    if (exchange->statement->kind != STATEMENT_COPY_OUT)
+        return error_set(error, SQLSTATE_PROTOCOL_VIOLATION, "source sent COPY data unasked");
+    return (message.type != BACKEND_COPY_DATA || count_row(exchange, error)) &&
+           on_other(exchange, message, error);
+}
+
+static bool on_complete(struct exchange *exchange, struct message message, struct error *error)
+{
+    (void)error;
+    exchange->suspended = message.type == BACKEND_PORTAL_SUSPENDED;
+    if (exchange->portal && message.body.size < sizeof exchange->portal->tag && message.body.size) {
+        memcpy(exchange->portal->tag, message.body.data, message.body.size);
+        exchange->portal->tag[message.body.size] = '\0';
+    }
+    return true;
+}
+
+static bool on_setting(struct exchange *exchange, struct message message, struct error *error)
+{
+    (void)error;
+    buffer_put(&exchange->changes, message.body);
+    return true;
+}
+
+/* The characters of the client's text that come before this statement. */
+static size_t offset_of(const struct exchange *exchange)
+{
+    const struct settings *settings = exchange->session->current;
+    size_t count = 0;
+
+    for (const char *c = exchange->judged->script->text.data; c < exchange->statement->text.data;
+         c++)
+        count += (*c & 0xc0) != 0x80 || (settings && settings->legacy_encoding);
+    return count;
+}
+
+static bool on_error(struct exchange *exchange, struct message message, struct error *error)
+{
+    struct buffer *out = session_output(exchange->session);
+    size_t mark = message_begin(out, BACKEND_ERROR);
+    struct cursor cursor = cursor_on(message.body);
+
+    (void)error;
+    for (uint8_t code; (code = cursor_u8(&cursor)) != 0;) {
+        struct slice field = cursor_string(&cursor);
+        buffer_put_u8(out, code);
+        if (code == 'P')
+            buffer_printf(out, "%lu%c", strtoul(field.data, NULL, 10) + offset_of(exchange), '\0');
+        else
+            buffer_put_string(out, field);
+    }
+    buffer_put_u8(out, 0);
+    message_end(out, mark);
+    exchange->state = EXCHANGE_FAILED;
+    return true;
+}
+
+void results_take(struct exchange *exchange, struct message message)
+{
+    static bool (*const handlers[UINT8_MAX + 1])(struct exchange *, struct message,
+                                                 struct error *) = {
+        [BACKEND_PARSE_COMPLETE] = on_parsed,
+        [BACKEND_PARAMETER_DESCRIPTION] = on_parameters,
+        [BACKEND_ROW_DESCRIPTION] = on_columns,
+        [BACKEND_NO_DATA] = on_columns,
+        [BACKEND_DATA_ROW] = on_row,
+        [BACKEND_COPY_OUT] = on_copy,
+        [BACKEND_COPY_DATA] = on_copy,
+        [BACKEND_COPY_DONE] = on_copy,
+        [BACKEND_COMMAND_COMPLETE] = on_complete,
+        [BACKEND_PORTAL_SUSPENDED] = on_complete,
+        [BACKEND_PARAMETER_STATUS] = on_setting,
+        [BACKEND_NOTICE] = on_other,
+        [BACKEND_ERROR] = on_error,
+    };
+    struct error error;
+
+    if (exchange->state < EXCHANGE_FULL && handlers[message.type] &&
+        !handlers[message.type](exchange, message, &error))
+        results_fail(exchange, &error);
+}
+
+void results_send_held(struct exchange *exchange)
+{
+    struct buffer *rows = &exchange->portal->rows;
+    struct slice held = buffer_slice(rows);
+    struct slice rest = held;
+    struct message row;
+
+    while (exchange->sent < exchange->limit &&
+           message_next(&rest, SIZE_MAX, &row) == DECODED_COMPLETE)
+        exchange->sent++;
+    held.size -= rest.size;
+    buffer_put(session_output(exchange->session), held);
+    buffer_consume(rows, held.size);
+}
+
+/* Writes how the Execute ended. A portal that is resumed counts only this Execute's rows. */
+static void put_ending(struct exchange *exchange, const char *tag)
+{
+    struct buffer *out = session_output(exchange->session);
+    struct slice words = slice_of(tag);
+
+    if (exchange->sent == exchange->limit) {
+        message_put_empty(out, BACKEND_PORTAL_SUSPENDED);
+    } else if (exchange->statement->kind == STATEMENT_EMPTY) {
+        message_put_empty(out, BACKEND_EMPTY_QUERY);
+    } else if (exchange->resumes && words.size && isdigit((unsigned char)tag[words.size - 1])) {
+        size_t mark = message_begin(out, BACKEND_COMMAND_COMPLETE);
+        buffer_printf(out, "%.*s %" PRIu64 "%c", (int)strcspn(tag, " "), tag, exchange->sent, '\0');
+        message_end(out, mark);
+    } else {
+        message_put_string(out, BACKEND_COMMAND_COMPLETE, words);
+    }
+}
+
+static void update_portal(struct exchange *exchange)
+{
+    struct portal *portal = exchange->portal;
+
+    if (exchange->resumes && !exchange->request.started)
+        return; /* it was served from what the portal holds */
+    if (exchange->state == EXCHANGE_FULL)
+        portal->state = PORTAL_TRUNCATED;
+    else if (exchange->suspended
+                 ? portal->upstream
+                 : portal->statement->kind == STATEMENT_DECLARE && exchange->resumes)
+        portal->state = PORTAL_OPEN;
+    else
+        portal->state = PORTAL_FINISHED;
+}
+
+static bool finish_execute(struct exchange *exchange, struct error *error)
+{
+    struct portal *portal = exchange->portal;
+    char tag[sizeof portal->tag];
+
+    if (exchange->state == EXCHANGE_MATCHING && !matcher_end(&exchange->matcher, error))
+        return false;
+    update_portal(exchange);
+    if (!portal_charge(exchange->session, portal, error))
+        return false;
+    results_send_held(exchange);
+    if (portal->state == PORTAL_TRUNCATED && exchange->sent < exchange->limit)
+        return held_too_much(error);
+
+    /* A COMMIT or CLOSE may drop the very portal that it runs in. */
+    memcpy(tag, portal->tag, sizeof tag);
+    if (!exchange->resumes && !statement_conclude(exchange, error))
+        return false;
+    put_ending(exchange, tag);
+    return true;
+}
+
+void results_finish(struct exchange *exchange)
+{
+    struct session *session = exchange->session;
+    struct error error;
+
+    exchange_stop(exchange);
+    if (exchange->state != EXCHANGE_FAILED && exchange->request.lease)
+        buffer_reset(&session->transaction.closed_portals);
+    if (exchange->state != EXCHANGE_FAILED && exchange->request.goal == REQUEST_EXECUTE &&
+        !finish_execute(exchange, &error))
+        results_fail(exchange, &error);
+
+    bool failed = exchange->state == EXCHANGE_FAILED;
+    if (failed && exchange->portal) {
+        exchange->portal->state = PORTAL_FAILED;
+        buffer_clear(&exchange->portal->rows);
+    }
+    exchange_drop(exchange);
+    session_enter(session, SESSION_READING);
+    if (failed)
+        session_failed(session);
+    else
+        transaction_trim(session);
+}
