@@ -1,7 +1,9 @@
 #include "adapters/adapter.h"
+#include "adapters/postgres/postgres.h"
 #include "adapters/web/web.h"
 
 const struct adapter *const adapters[] = {
+    &postgres_adapter,
     &http_adapter,
     &mcp_adapter,
     NULL,
