@@ -184,6 +184,16 @@ static void load_lookup(struct check *check, const struct node *node, struct fau
     load_statuses(check, node_get(node, "absent_status"), faults);
 }
 
+static void vet_lookup(const struct check *check, const struct rule_source *source, unsigned line,
+                       struct faults *faults)
+{
+    struct lookup lookup = check_lookup(check);
+    struct error error;
+
+    if (source->vet && !source->vet(source->source, &lookup, &error))
+        faults_add_error(faults, line, &error);
+}
+
 static void load_question(struct check *check, const struct node *node,
                           const struct rule_sources *sources, struct faults *faults)
 {
@@ -198,10 +208,12 @@ static void load_question(struct check *check, const struct node *node,
         return;
     }
     check->dialect = source.dialect;
-    if (source.records)
-        load_lookup(check, node, faults);
-    else
+    if (!source.records) {
         load_query(check, node, faults);
+        return;
+    }
+    load_lookup(check, node, faults);
+    vet_lookup(check, &source, node->line, faults);
 }
 
 void check_load_conditions(struct conditions *conditions, const struct node *node,

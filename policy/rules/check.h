@@ -3,7 +3,6 @@
 
 #include "policy/guard/guard.h"
 #include "policy/match/condition.h"
-#include "policy/rules/lookup.h"
 #include "policy/rules/rules.h"
 
 enum {

@@ -4,11 +4,17 @@
 #include "policy/document/document.h"
 #include "policy/document/faults.h"
 #include "policy/guard/statement.h"
+#include "policy/rules/lookup.h"
+
+struct source;
 
 /* What loading must know of a Source. */
 struct rule_source {
     enum dialect dialect;
     bool records; /* it takes a `struct lookup` */
+    /* Optional: refuses a lookup, as yet without values, that `source` could never answer. */
+    bool (*vet)(const struct source *source, const struct lookup *lookup, struct error *error);
+    const struct source *source;
 };
 
 struct rule_sources {

@@ -3,8 +3,6 @@
 #include "protocol/values/type.h"
 #include "tests/unit/runner.h"
 
-#include <stdlib.h>
-
 #define PG "source: pg, query: 'SELECT * FROM t WHERE id = %(value)s'"
 
 static struct rules *rules;
@@ -12,10 +10,16 @@ static struct error error;
 static struct action action;
 static struct trial *trial;
 
+static bool vet(const struct source *source, const struct lookup *lookup, struct error *why)
+{
+    (void)source;
+    return !slice_is(slice_of(lookup->path), "/gone") || error_set(why, "22023", "no such path");
+}
+
 static bool find(void *context, struct slice name, struct rule_source *found)
 {
     (void)context;
-    *found = (struct rule_source){.records = slice_is(name, "api")};
+    *found = (struct rule_source){.records = slice_is(name, "api"), .vet = vet};
     if (slice_is(name, "pg"))
         found->dialect = DIALECT_POSTGRES;
     if (slice_is(name, "lite"))
@@ -104,6 +108,7 @@ static const struct {
     {"{source: pg, query: 'SELECT * FROM (SELECT 1)'}", "server_version"},
     {"{source: lite, query: SELECT a FROM t, server_version: 16}", "only to PostgreSQL"},
     {"{source: api, query: SELECT 1}", "\"query\" does not apply"},
+    {"{source: api, path: /gone}", "no such path"},
     {"{source: api, method: POST}", "without a \"path\""},
     {"{source: api, path: '/a/{value'}", "brace"},
     {"{source: api, path: '/a/%(value)s'}", "{name}"},
