@@ -211,6 +211,8 @@ struct config *config_from_text(struct slice ini, struct slice yaml, struct faul
     size_t known = faults->count;
     struct node root = {0};
     ini_read(&root, ini, faults);
+    if (!root.count && faults->count == known)
+        faults_add(faults, 0, "the file has no [proxy] or [user NAME] section");
     load(&(struct loading){config, faults}, &root, yaml);
     ini_clear(&root);
     if (faults->count == known)

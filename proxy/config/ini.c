@@ -111,6 +111,11 @@ static int take_pair(void *context, const char *heading, const char *key, const 
         faults_add(reader->faults, reader->line, "key \"%s\" comes before any [section]", key);
         return 1;
     }
+    /* Pasted from a web page, it would pin a context field of another name than the one seen. */
+    if (strstr(key, "\u00a0")) {
+        faults_add(reader->faults, reader->line, "key \"%s\" holds a no-break space", key);
+        return 1;
+    }
     struct node *map = &reader->root->children[reader->root->count - 1];
     const char *dot = strchr(key, '.');
     if (dot)

@@ -6,8 +6,6 @@
 #include <stdlib.h>
 #include <strings.h>
 
-void source_share_free(struct source_share *share);
-
 enum {
     SOURCE_NAME_BYTES = 100,
 };
