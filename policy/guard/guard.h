@@ -2,6 +2,7 @@
 #pragma once
 
 #include "policy/guard/statement.h"
+#include "protocol/buffer.h"
 
 struct guard_options {
     enum dialect dialect;
@@ -26,7 +27,21 @@ enum {
     GUARD_STACK_PER_BYTE = 256
 };
 
+/* Past these, or LIMIT_STATEMENT_BYTES, comes SQLSTATE 54000. */
+enum {
+    GUARD_LIMIT_OPERATOR_RUN = 100, /* operator characters and comment openers with no gap */
+    GUARD_LIMIT_DEPTH = 100000,     /* levels of the parse tree; an operator takes two */
+    GUARD_LIMIT_STATEMENTS = 10000, /* in one text */
+    GUARD_LIMIT_PARAMETER = 65535,  /* the highest $n: a Bind message can carry no more */
+};
+
 /* Judges text, on any long-lived thread. The caller frees the script. NULL only without memory. */
 struct script *guard_judge(struct slice text, const struct guard_options *options);
 
 void script_free(struct script *script);
+
+/*
+ * Appends the text for an audit log: each literal becomes "?", and comments and white space one
+ * space. It need not parse. Where the end of a string is in doubt, all that follows is left out.
+ */
+void guard_redact(struct buffer *out, struct slice text, enum dialect dialect);

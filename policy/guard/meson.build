@@ -1,1 +1,20 @@
-sources += files()
+sources += files(
+  'arena.c',
+  'call.c',
+  'foreign.c',
+  'grammar.c',
+  'guard.c',
+  'judge.c',
+  'lexer.c',
+  'names.c',
+  'probe.c',
+  'query.c',
+  'redact.c',
+  'setting.c',
+  'tokens.c',
+  'tree.c',
+)
+needs += [
+  cc.find_library('pg_query', static: true, has_headers: 'pg_query.h'),
+  dependency('threads'),
+]

@@ -1,0 +1,274 @@
+/* Recognises the SELECTs that the proxy answers itself. */
+#include "policy/guard/judge.h"
+#include "policy/guard/names.h"
+
+/* The fields that every SELECT has. */
+#define PLAIN_SELECT "targetList limitOption op"
+
+struct signature {
+    const char *name;
+    enum builtin function;
+    size_t least; /* arguments */
+    size_t most;
+};
+
+static const struct signature ground_functions[] = {
+    {"check", BUILTIN_GROUND_CHECK, 2, 3},
+    {"require", BUILTIN_GROUND_REQUIRE, 2, 3},
+    {"fetch", BUILTIN_GROUND_FETCH, 1, 3},
+    {0},
+};
+
+static const struct signature system_functions[] = {
+    {"pg_advisory_unlock_all", BUILTIN_ADVISORY_UNLOCK_ALL, 0, 0},
+    {"version", BUILTIN_VERSION, 0, 0},
+    {"current_schema", BUILTIN_CURRENT_SCHEMA, 0, 0},
+    {"current_database", BUILTIN_CURRENT_DATABASE, 0, 0},
+    {"current_user", BUILTIN_CURRENT_USER, 0, 0},
+    {"current_setting", BUILTIN_CURRENT_SETTING, 1, 2},
+    {"set_config", BUILTIN_SET_CONFIG, 3, 3},
+    {0},
+};
+
+static const struct {
+    const char *op;
+    const char *column;
+    enum builtin function;
+} keyword_functions[] = {
+    {"SVFOP_CURRENT_SCHEMA", "current_schema", BUILTIN_CURRENT_SCHEMA},
+    {"SVFOP_CURRENT_CATALOG", "current_catalog", BUILTIN_CURRENT_DATABASE},
+    {"SVFOP_CURRENT_USER", "current_user", BUILTIN_CURRENT_USER},
+    {"SVFOP_SESSION_USER", "session_user", BUILTIN_CURRENT_USER},
+};
+
+/* libpg_query 15 writes a negative integer as it writes zero, so the text must tell. */
+static const char *integer_in_text(struct judge *judge, const struct node *constant)
+{
+    struct lexer lexer =
+        lexer_start(slice_after(judge->parsed, constant->location), DIALECT_POSTGRES);
+    struct lexeme digits = lexer_next(&lexer);
+
+    while (digits.kind == LEXEME_SYMBOL)
+        digits = lexer_next(&lexer);
+    while (slice_starts(digits.text, "0"))
+        digits.text = slice_after(digits.text, 1);
+    if (digits.kind != LEXEME_NUMBER || digits.text.size == 0 || *digits.text.data > '9')
+        return "0";
+
+    char *text =
+        arena_string(&judge->arena, (struct slice){digits.text.data - 1, digits.text.size + 1});
+    if (text)
+        *text = '-';
+    return text;
+}
+
+const char *call_constant(struct judge *judge, const struct node *constant)
+{
+    const struct node *value = node_is(constant, "A_Const") ? node_first(constant) : NULL;
+    const char *text = value ? node_text(value, value->key) : NULL;
+
+    if (node_is(value, "boolval"))
+        return text && strcmp(text, "true") == 0 ? "true" : "false";
+    if (node_is(value, "ival") && !text)
+        return integer_in_text(judge, constant);
+    if (node_is(value, "ival") || node_is(value, "fval") || node_is(value, "sval"))
+        return judge_keep(judge, text ? text : "");
+    return NULL;
+}
+
+static const struct node *without_casts(const struct node *value)
+{
+    while (node_is(value, "TypeCast"))
+        value = node_first(node_get(value, "arg"));
+    return value;
+}
+
+static bool add_argument(struct judge *judge, struct builtin_call *call, const struct node *value)
+{
+    struct argument *argument = &call->arguments[call->argument_count++];
+
+    value = without_casts(value);
+    if (node_is(value, "ParamRef")) {
+        long number = node_number(value, "number");
+
+        argument->parameter = (unsigned)number;
+        return number > 0 && number <= GUARD_LIMIT_PARAMETER;
+    }
+    argument->literal = call_constant(judge, value);
+    return argument->literal || node_says(value, "isnull", "true");
+}
+
+static bool add_column(struct judge *judge, struct builtin_call *call, const char *name)
+{
+    const char *kept = judge_keep(judge, name);
+
+    call->columns =
+        arena_append(&judge->arena, call->columns, call->column_count++, &kept, sizeof kept);
+    return call->columns != NULL;
+}
+
+static bool read_call(struct judge *judge, struct builtin_call *call, const struct node *function,
+                      const struct signature *signature)
+{
+    const char *name = node_name(node_get(function, "funcname")).name;
+    const struct node *arguments = node_get(function, "args");
+    size_t count = node_count(arguments);
+
+    while (signature->name && strcmp(signature->name, name) != 0)
+        signature++;
+    if (!signature->name || count < signature->least || count > signature->most ||
+        !node_has_only(function, "funcname args funcformat"))
+        return false;
+    call->function = signature->function;
+    for (const struct node *item = node_first(arguments); item; item = node_next(item))
+        if (!add_argument(judge, call, node_first(item)))
+            return false;
+    return true;
+}
+
+/* A lone star, or plain column names. */
+static bool read_columns(struct judge *judge, struct builtin_call *call, const struct node *targets,
+                         const char *table)
+{
+    for (const struct node *item = node_first(targets); item; item = node_next(item)) {
+        const struct node *fields = node_get(item, "ResTarget.val.ColumnRef.fields");
+        const char *label = node_text(item, "ResTarget.name");
+        struct dotted_name column = node_name(fields);
+
+        if (!fields || node_count(fields) > 2 || (label && strcmp(label, column.name) != 0) ||
+            (*column.qualifier && strcmp(column.qualifier, table) != 0))
+            return false;
+        if (!*column.name)
+            return node_only(targets) != NULL;
+        if (!add_column(judge, call, column.name))
+            return false;
+    }
+    return targets != NULL;
+}
+
+static bool read_ground(struct judge *judge, struct builtin_call *call, const struct node *select)
+{
+    const struct node *range = node_get(node_only(node_get(select, "fromClause")), "RangeFunction");
+    const struct node *items = node_get(node_only(node_get(range, "functions")), "List.items");
+    const struct node *function = node_get(node_first(items), "FuncCall");
+    struct dotted_name name = node_name(node_get(function, "funcname"));
+    const char *alias = node_text(range, "alias.aliasname");
+
+    return strcmp(name.qualifier, "ground") == 0 &&
+           node_has_only(select, PLAIN_SELECT " fromClause") &&
+           node_has_only(range, "functions alias") && !node_get(range, "alias.colnames") &&
+           read_call(judge, call, function, ground_functions) &&
+           read_columns(judge, call, node_get(select, "targetList"), alias ? alias : name.name);
+}
+
+/* Returns the name that PostgreSQL gives the column, or NULL if the value is no builtin. */
+static const char *read_value(struct judge *judge, struct builtin_call *call,
+                              const struct node *value)
+{
+    struct dotted_name name = node_name(node_get(value, "FuncCall.funcname"));
+
+    if (names_are_system(name.qualifier) &&
+        read_call(judge, call, node_get(value, "FuncCall"), system_functions))
+        return name.name;
+    for (size_t i = 0; i < COUNT_OF(keyword_functions); i++)
+        if (node_says(value, "SQLValueFunction.op", keyword_functions[i].op)) {
+            call->function = keyword_functions[i].function;
+            return keyword_functions[i].column;
+        }
+    if (judge->options->dialect != DIALECT_NONE || !node_get(value, "A_Const.ival"))
+        return NULL;
+    call->function = BUILTIN_CONSTANT;
+    return add_argument(judge, call, node_first(value)) ? "?column?" : NULL;
+}
+
+static bool read_change(struct judge *judge, const struct builtin_call *call)
+{
+    const char *name = call->arguments[0].literal;
+    const char *local = call->arguments[2].literal;
+
+    return name && local && names_have("true false", local) &&
+           judge_change(judge, name, NULL, strcmp(local, "true") == 0);
+}
+
+static bool read_scalar(struct judge *judge, struct builtin_call *call, const struct node *select)
+{
+    const struct node *target = node_first(node_only(node_get(select, "targetList")));
+    const char *label = node_text(target, "name");
+
+    if (!node_has_only(select, PLAIN_SELECT))
+        return false;
+    const char *column = read_value(judge, call, node_get(target, "val"));
+    if (!column || (judge->options->dialect == DIALECT_POSTGRES &&
+                    call->function != BUILTIN_ADVISORY_UNLOCK_ALL))
+        return false;
+    return add_column(judge, call, label ? label : column) &&
+           (call->function != BUILTIN_SET_CONFIG || read_change(judge, call));
+}
+
+/* WHERE oid = to_regtype(x), oid = x::regtype, or typname = 'hstore'. */
+static const struct node *type_sought(const struct node *select)
+{
+    const struct node *test = node_get(select, "whereClause.A_Expr");
+    const struct node *value = node_get(test, "rexpr");
+    const char *column = node_name(node_get(test, "lexpr.ColumnRef.fields")).name;
+
+    if (strcmp(node_name(node_get(test, "name")).name, "=") != 0)
+        return NULL;
+    if (strcmp(column, "typname") == 0 && node_says(value, "A_Const.sval.sval", "hstore"))
+        return node_first(value);
+    if (strcmp(node_name(node_get(value, "FuncCall.funcname")).name, "to_regtype") == 0)
+        return node_first(node_only(node_get(value, "FuncCall.args")));
+    if (strcmp(node_name(node_get(value, "TypeCast.typeName.names")).name, "regtype") == 0)
+        return node_first(value);
+    return NULL;
+}
+
+static bool read_type_probe(struct judge *judge, struct builtin_call *call,
+                            const struct node *select)
+{
+    const struct node *from = node_only(node_get(select, "fromClause"));
+    const struct node *targets = node_get(select, "targetList");
+
+    if (!node_says(from, "RangeVar.relname", "pg_type") &&
+        !node_says(from, "JoinExpr.larg.RangeVar.relname", "pg_type"))
+        return false;
+    if (!node_has_only(select, PLAIN_SELECT " fromClause whereClause sortClause") ||
+        !(probe_flags(select) & STATEMENT_PROBE) || !add_argument(judge, call, type_sought(select)))
+        return false;
+    call->function = BUILTIN_TYPE_PROBE;
+    for (const struct node *item = node_first(targets); item; item = node_next(item)) {
+        const char *name = probe_column_name(node_first(item));
+
+        if (!*name || !add_column(judge, call, name))
+            return false;
+    }
+    return targets != NULL;
+}
+
+static bool read_any(struct judge *judge, struct builtin_call *call, const struct node *select)
+{
+    if (!node_get(select, "fromClause"))
+        return read_scalar(judge, call, select);
+    if (node_get(node_first(node_get(select, "fromClause")), "RangeFunction"))
+        return read_ground(judge, call, select);
+    return judge->options->dialect != DIALECT_POSTGRES && read_type_probe(judge, call, select);
+}
+
+bool call_recognise(struct judge *judge, const struct node *select)
+{
+    struct statement *statement = &judge->statement;
+    struct builtin_call call = {0};
+
+    if (!read_any(judge, &call, select))
+        return false;
+    statement->kind = STATEMENT_CALL;
+    statement->call = call;
+    for (size_t i = 0; i < call.argument_count; i++)
+        if (call.arguments[i].parameter > statement->parameter_count)
+            statement->parameter_count = call.arguments[i].parameter;
+    if (call.function >= BUILTIN_ADVISORY_UNLOCK_ALL)
+        statement->flags |= STATEMENT_PROBE | STATEMENT_TABLELESS;
+    if (call.function == BUILTIN_CURRENT_SETTING || call.function == BUILTIN_SET_CONFIG)
+        statement->flags |= STATEMENT_READS_SETTINGS;
+    return true;
+}

@@ -1,0 +1,95 @@
+/* Shares a SQLite or MySQL statement out between the proxy and the Source's dialect. */
+#include "policy/dialect/dialect.h"
+#include "policy/guard/judge.h"
+#include "policy/guard/names.h"
+
+static const char own_commands[] = "begin start commit end rollback abort savepoint release set "
+                                   "reset show deallocate close discard unlisten";
+
+static const char own_functions[] = "pg_catalog pg_advisory_unlock_all version current_schema "
+                                    "current_database current_catalog current_user session_user "
+                                    "current_setting set_config";
+
+static bool names_ground(struct lexeme lexeme)
+{
+    return lexeme_is(lexeme, "ground") || slice_is(lexeme.text, "\"ground\"");
+}
+
+/* A quick look, which spares ordinary queries a parse. */
+static bool may_be_own(struct slice text)
+{
+    struct lexer lexer = lexer_start(text, DIALECT_POSTGRES);
+    struct lexeme first = lexer_next(&lexer);
+    struct lexeme lexeme = lexer_next(&lexer);
+
+    if (lexeme_among(first, own_commands) || lexeme_among(lexeme, own_functions))
+        return true;
+    for (; lexeme.kind != LEXEME_END; lexeme = lexer_next(&lexer))
+        if (names_ground(lexeme) || lexeme_is(lexeme, "pg_type"))
+            return true;
+    return false;
+}
+
+static bool is_own(const struct judge *judge)
+{
+    const char *name = judge->statement.name;
+
+    if (judge->statement.kind == STATEMENT_SHOW && judge->options->dialect == DIALECT_MYSQL)
+        return name && (strchr(name, '.') || names_have(names_shown, name));
+    return judge->statement.kind >= STATEMENT_BEGIN;
+}
+
+enum claim {
+    CLAIM_NONE,
+    CLAIM_ALLOWED,
+    CLAIM_REFUSED,
+};
+
+static enum claim judge_own(struct judge *judge, const struct tree *tree)
+{
+    const struct node *statement =
+        node_first(node_get(node_only(node_get(tree->nodes, "stmts")), "stmt"));
+
+    if (!statement)
+        return CLAIM_NONE;
+    if (grammar_judge(judge, statement))
+        return is_own(judge) ? CLAIM_ALLOWED : CLAIM_NONE;
+    return CLAIM_REFUSED;
+}
+
+/* SELECT 1, perhaps with a label. */
+static bool is_ping(struct slice text, enum dialect dialect)
+{
+    struct lexer lexer = lexer_start(text, dialect);
+
+    if (!lexeme_is(lexer_next(&lexer), "select") || lexer_next(&lexer).kind != LEXEME_NUMBER ||
+        memchr(text.data, '!', text.size)) /* MySQL runs what is in some comments */
+        return false;
+    struct lexeme lexeme = lexer_next(&lexer);
+    if (lexeme_is(lexeme, "as")) {
+        lexer_next(&lexer);
+        lexeme = lexer_next(&lexer);
+    }
+    return lexeme.kind == LEXEME_END;
+}
+
+bool foreign_judge(struct judge *judge)
+{
+    enum dialect dialect = judge->options->dialect;
+    struct slice text = judge->statement.text;
+    enum claim claim = CLAIM_NONE;
+    struct tree tree = {0};
+
+    if (may_be_own(text) && judge_parse(judge, text, &tree))
+        claim = judge_own(judge, &tree);
+    tree_clear(&tree);
+    if (claim != CLAIM_NONE)
+        return claim == CLAIM_ALLOWED;
+
+    judge->statement = (struct statement){.text = text, .tag = "SELECT"};
+    if (!dialect_judge(dialect, &judge->statement, judge->error))
+        return false;
+    if (is_ping(text, dialect))
+        judge->statement.flags |= STATEMENT_PROBE | STATEMENT_TABLELESS;
+    return true;
+}

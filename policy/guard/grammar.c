@@ -1,0 +1,172 @@
+/* The statements that may run. One without a row here is refused. */
+#include "policy/guard/judge.h"
+
+enum {
+    CURSOR_OPTION_HOLD = 0x20 /* CURSOR_OPT_HOLD, since PostgreSQL 14 */
+};
+
+static bool judge_select(struct judge *judge, const struct node *select)
+{
+    if (call_recognise(judge, select))
+        return true;
+    if (!query_judge(judge, select))
+        return false;
+    judge->statement.flags |= probe_flags(select);
+    return true;
+}
+
+static bool judge_declare(struct judge *judge, const struct node *declare)
+{
+    if (!query_judge(judge, node_get(declare, "query")))
+        return false;
+    return !(node_number(declare, "options") & CURSOR_OPTION_HOLD) || judge_refuse_hold(judge);
+}
+
+static bool judge_execute(struct judge *judge, const struct node *execute)
+{
+    return query_judge(judge, node_get(execute, "params"));
+}
+
+static bool judge_explain(struct judge *judge, const struct node *explain)
+{
+    const struct node *inner = node_first(node_get(explain, "query"));
+
+    if (node_is(inner, "DeclareCursorStmt"))
+        return judge_declare(judge, inner);
+    if (!node_is(inner, "ExecuteStmt"))
+        return query_judge(judge, inner);
+    judge->statement.name = judge_keep(judge, node_text(inner, "name"));
+    return judge_execute(judge, inner);
+}
+
+static bool judge_prepare(struct judge *judge, const struct node *prepare)
+{
+    const struct node *inner = node_first(node_get(prepare, "query"));
+
+    if (!query_judge(judge, node_get(prepare, "argtypes")) || !query_judge(judge, inner))
+        return false;
+    judge->statement.flags |= probe_flags(inner);
+    judge->statement.parameter_count = 0;
+    return true;
+}
+
+static bool judge_copy(struct judge *judge, const struct node *copy)
+{
+    if (node_says(copy, "is_from", "true"))
+        return judge_refuse_copy(judge, "COPY FROM");
+    if (node_says(copy, "is_program", "true"))
+        return judge_refuse_copy(judge, "COPY TO PROGRAM");
+    if (node_get(copy, "filename"))
+        return judge_refuse_copy(judge, "COPY to a file");
+    for (const struct node *field = node_first(copy); field; field = node_next(field))
+        if (!query_judge(judge, field))
+            return false;
+    return true;
+}
+
+static bool judge_transaction(struct judge *judge, const struct node *transaction)
+{
+    setting_read_modes(judge, node_get(transaction, "options"));
+    if (node_says(transaction, "chain", "true"))
+        judge->statement.flags |= STATEMENT_CHAINS;
+    return true;
+}
+
+static bool judge_two_phase(struct judge *judge, const struct node *transaction)
+{
+    (void)transaction;
+    return judge_refuse(judge, judge->statement.tag,
+                        "End the transaction with COMMIT or ROLLBACK.");
+}
+
+static bool judge_show(struct judge *judge, const struct node *show)
+{
+    judge->statement.name = arena_lower(&judge->arena, slice_of(node_text(show, "name")));
+    return true;
+}
+
+/* The first row that fits decides. */
+static const struct form {
+    const char *type;
+    const char *field; /* if any, it must have this value, or be missing where that is NULL */
+    const char *value;
+    enum statement_kind kind;
+    const char *tag;
+    const char *name; /* the field that holds the statement's `name` */
+    bool (*judge)(struct judge *judge, const struct node *statement);
+} forms[] = {
+    /* clang-format off */
+    {"SelectStmt", NULL, NULL, STATEMENT_QUERY, "SELECT", NULL, judge_select},
+    {"ExplainStmt", NULL, NULL, STATEMENT_EXPLAIN, "EXPLAIN", NULL, judge_explain},
+    {"CopyStmt", NULL, NULL, STATEMENT_COPY_OUT, "COPY", NULL, judge_copy},
+
+    {"DeclareCursorStmt", NULL, NULL,
+     STATEMENT_DECLARE, "DECLARE CURSOR", "portalname", judge_declare},
+    {"FetchStmt", "ismove", "true", STATEMENT_FETCH, "MOVE", "portalname"},
+    {"FetchStmt", NULL, NULL, STATEMENT_FETCH, "FETCH", "portalname"},
+    {"ClosePortalStmt", "portalname", NULL, STATEMENT_CLOSE, "CLOSE CURSOR ALL"},
+    {"ClosePortalStmt", NULL, NULL, STATEMENT_CLOSE, "CLOSE CURSOR", "portalname"},
+
+    {"PrepareStmt", NULL, NULL, STATEMENT_PREPARE, "PREPARE", "name", judge_prepare},
+    {"ExecuteStmt", NULL, NULL, STATEMENT_EXECUTE, "EXECUTE", "name", judge_execute},
+    {"DeallocateStmt", "name", NULL, STATEMENT_DEALLOCATE, "DEALLOCATE ALL"},
+    {"DeallocateStmt", NULL, NULL, STATEMENT_DEALLOCATE, "DEALLOCATE", "name"},
+
+    {"TransactionStmt", "kind", "TRANS_STMT_BEGIN",
+     STATEMENT_BEGIN, "BEGIN", NULL, judge_transaction},
+    {"TransactionStmt", "kind", "TRANS_STMT_START",
+     STATEMENT_BEGIN, "START TRANSACTION", NULL, judge_transaction},
+    {"TransactionStmt", "kind", "TRANS_STMT_COMMIT",
+     STATEMENT_COMMIT, "COMMIT", NULL, judge_transaction},
+    {"TransactionStmt", "kind", "TRANS_STMT_ROLLBACK",
+     STATEMENT_ROLLBACK, "ROLLBACK", NULL, judge_transaction},
+    {"TransactionStmt", "kind", "TRANS_STMT_SAVEPOINT",
+     STATEMENT_SAVEPOINT, "SAVEPOINT", "savepoint_name"},
+    {"TransactionStmt", "kind", "TRANS_STMT_RELEASE",
+     STATEMENT_RELEASE, "RELEASE", "savepoint_name"},
+    {"TransactionStmt", "kind", "TRANS_STMT_ROLLBACK_TO",
+     STATEMENT_ROLLBACK_TO, "ROLLBACK", "savepoint_name"},
+    {"TransactionStmt", "kind", "TRANS_STMT_PREPARE",
+     STATEMENT_REFUSED, "PREPARE TRANSACTION", NULL, judge_two_phase},
+    {"TransactionStmt", "kind", "TRANS_STMT_COMMIT_PREPARED",
+     STATEMENT_REFUSED, "COMMIT PREPARED", NULL, judge_two_phase},
+    {"TransactionStmt", "kind", "TRANS_STMT_ROLLBACK_PREPARED",
+     STATEMENT_REFUSED, "ROLLBACK PREPARED", NULL, judge_two_phase},
+
+    {"VariableSetStmt", "kind", "VAR_RESET_ALL", STATEMENT_RESET_ALL, "RESET"},
+    {"VariableSetStmt", "kind", "VAR_RESET", STATEMENT_SET, "RESET", NULL, setting_judge},
+    {"VariableSetStmt", NULL, NULL, STATEMENT_SET, "SET", NULL, setting_judge},
+    {"VariableShowStmt", NULL, NULL, STATEMENT_SHOW, "SHOW", NULL, judge_show},
+
+    {"DiscardStmt", "target", "DISCARD_ALL", STATEMENT_DISCARD_ALL, "DISCARD ALL"},
+    {"DiscardStmt", "target", "DISCARD_PLANS", STATEMENT_NOTHING, "DISCARD PLANS"},
+    {"DiscardStmt", "target", "DISCARD_SEQUENCES", STATEMENT_NOTHING, "DISCARD SEQUENCES"},
+    {"DiscardStmt", "target", "DISCARD_TEMP", STATEMENT_NOTHING, "DISCARD TEMP"},
+    {"UnlistenStmt", NULL, NULL, STATEMENT_NOTHING, "UNLISTEN"},
+    {"ConstraintsSetStmt", NULL, NULL, STATEMENT_NOTHING, "SET CONSTRAINTS"},
+    /* clang-format on */
+};
+
+static bool fits(const struct form *form, const struct node *statement)
+{
+    if (strcmp(statement->key, form->type) != 0)
+        return false;
+    if (!form->field)
+        return true;
+    return form->value ? node_says(statement, form->field, form->value)
+                       : !node_get(statement, form->field);
+}
+
+bool grammar_judge(struct judge *judge, const struct node *statement)
+{
+    for (const struct form *form = forms; form < forms + COUNT_OF(forms); form++) {
+        if (!fits(form, statement))
+            continue;
+        judge->statement.kind = form->kind;
+        judge->statement.tag = form->tag;
+        if (form->name)
+            judge->statement.name = judge_keep(judge, node_text(statement, form->name));
+        return !form->judge || form->judge(judge, statement);
+    }
+    return query_refuse(judge, statement);
+}

@@ -1,0 +1,223 @@
+/* Divides a text into statements, and hands each to the judge that can read it. */
+#include "policy/guard/guard.h"
+
+#include "policy/dialect/dialect.h"
+#include "policy/guard/judge.h"
+#include "protocol/limits.h"
+
+#include <pg_query.h>
+
+enum {
+    GRAMMAR_VERSION = PG_VERSION_NUM / 10000
+};
+
+/* A script lives in its own arena. */
+struct owned_script {
+    struct script script;
+    struct arena arena;
+};
+
+static bool is_foreign(const struct judge *judge)
+{
+    return judge->options->dialect == DIALECT_SQLITE || judge->options->dialect == DIALECT_MYSQL;
+}
+
+static void begin(struct judge *judge, struct slice text)
+{
+    judge->statement = (struct statement){.text = text};
+}
+
+static bool check_answerable(struct judge *judge)
+{
+    if (judge->options->dialect != DIALECT_NONE || judge->statement.kind >= STATEMENT_BEGIN ||
+        judge->statement.kind == STATEMENT_EMPTY)
+        return true;
+    error_set(judge->error, SQLSTATE_UNSUPPORTED, "this database does not run SQL queries");
+    return error_hint(judge->error,
+                      "Use SELECT * FROM ground.fetch(args) to read an HTTP or MCP source, or "
+                      "SELECT * FROM ground.check(rule, args) to check an action.");
+}
+
+/* Adds the statement that was judged to the script. Fails only without memory. */
+static bool finish(struct judge *judge, struct script *script, bool allowed)
+{
+    struct statement *statement = &judge->statement;
+
+    table_clear(&judge->functions, NULL);
+    if (!allowed || !check_answerable(judge)) {
+        dialect_clear(statement);
+        begin(judge, statement->text);
+        statement->refusal = arena_copy(&judge->arena, judge->error, sizeof *judge->error);
+        /* A script may be cached, and must not remember a passing shortage. */
+        judge->arena.failed |= strcmp(judge->error->sqlstate, SQLSTATE_OUT_OF_MEMORY) == 0;
+    }
+    if (script->count == 0) {
+        statement->text.size += (size_t)(statement->text.data - script->text.data);
+        statement->text.data = script->text.data;
+    }
+
+    const struct statement *statements = arena_append(&judge->arena, script->statements,
+                                                      script->count, statement, sizeof *statement);
+    if (!statements) {
+        dialect_clear(statement);
+        return error_no_memory(judge->error);
+    }
+    script->statements = statements;
+    script->count++;
+    script->bytes += statement->native.text.size;
+    return true;
+}
+
+static void drop_statements(struct script *script)
+{
+    for (size_t i = 0; i < script->count; i++)
+        dialect_clear((struct statement *)&script->statements[i]);
+    script->count = 0;
+    script->bytes = 0;
+}
+
+static bool check_count(struct judge *judge, const struct script *script)
+{
+    if (script->count < GUARD_LIMIT_STATEMENTS)
+        return true;
+    error_set(judge->error, SQLSTATE_PAST_LIMIT, "query is past the limit of %d statements",
+              GUARD_LIMIT_STATEMENTS);
+    return error_hint(judge->error, "Send them as several queries.");
+}
+
+static bool add_parsed(struct judge *judge, struct script *script, const struct tree *tree)
+{
+    for (const struct node *item = node_first(node_get(tree->nodes, "stmts")); item;
+         item = node_next(item)) {
+        struct slice text = slice_after(judge->parsed, (size_t)node_number(item, "stmt_location"));
+        size_t size = (size_t)node_number(item, "stmt_len");
+
+        begin(judge, (struct slice){text.data, size ? size : text.size});
+        if (!check_count(judge, script) ||
+            !finish(judge, script, grammar_judge(judge, node_first(node_get(item, "stmt")))))
+            return false;
+    }
+    return true;
+}
+
+static bool add_by_grammar(struct judge *judge, struct script *script, struct slice text)
+{
+    struct tree tree;
+    bool added = judge_parse(judge, text, &tree) && add_parsed(judge, script, &tree);
+
+    tree_clear(&tree);
+    return added;
+}
+
+static bool is_syntax_error(const struct judge *judge)
+{
+    return strcmp(judge->error->sqlstate, SQLSTATE_SYNTAX) == 0;
+}
+
+static bool is_reload(struct slice text)
+{
+    struct lexer lexer = lexer_start(text, DIALECT_POSTGRES);
+
+    return lexeme_is(lexer_next(&lexer), "reload") && lexer_next(&lexer).kind == LEXEME_END;
+}
+
+/* Takes a piece of the script with the semicolon after it, which a syntax error may name. */
+static bool add_postgres_piece(struct judge *judge, struct script *script, struct slice text)
+{
+    struct slice ended = {text.data, text.size + (text.data[text.size] == ';')};
+
+    if (add_by_grammar(judge, script, ended))
+        return true;
+    if (is_syntax_error(judge) && judge->options->dialect == DIALECT_POSTGRES &&
+        judge->options->server_version > GRAMMAR_VERSION && tokens_suffice(text))
+        return finish(judge, script, tokens_judge(judge));
+    for (const char *at = script->text.data; judge->error->position && at < text.data; at++)
+        judge->error->position += judge->options->legacy_encoding || (*at & 0xc0) != 0x80;
+    return false;
+}
+
+static bool add_piece(struct judge *judge, struct script *script, struct slice text)
+{
+    begin(judge, text);
+    if (is_reload(text)) {
+        judge->statement.kind = STATEMENT_RELOAD;
+        judge->statement.tag = "RELOAD";
+        return finish(judge, script, true);
+    }
+    if (is_foreign(judge))
+        return finish(judge, script, foreign_judge(judge));
+    return add_postgres_piece(judge, script, text);
+}
+
+static bool add_pieces(struct judge *judge, struct script *script)
+{
+    struct slice rest = script->text;
+    struct slice text;
+
+    while (is_foreign(judge) ? dialect_split(judge->options->dialect, &rest, &text)
+                             : lexer_split(&rest, &text))
+        if (!check_count(judge, script) || !add_piece(judge, script, text))
+            return false;
+    return true;
+}
+
+static bool check_text(struct judge *judge, struct slice text)
+{
+    if (text.size > LIMIT_STATEMENT_BYTES) {
+        error_set(judge->error, SQLSTATE_PAST_LIMIT, "statement is past the limit of %d bytes",
+                  LIMIT_STATEMENT_BYTES);
+        return error_hint(judge->error, "Pass long values and lists as parameters.");
+    }
+    if (judge->options->legacy_encoding ? strlen(text.data) == text.size : slice_is_utf8(text))
+        return true;
+    error_set(judge->error, SQLSTATE_BAD_ENCODING, "invalid byte sequence for encoding \"UTF8\"");
+    return error_hint(judge->error, "Send UTF-8, or set client_encoding to what is sent.");
+}
+
+/* Returns false if the text as a whole is faulty. */
+static bool add_statements(struct judge *judge, struct script *script)
+{
+    if (!check_text(judge, script->text))
+        return false;
+    if (is_foreign(judge))
+        return add_pieces(judge, script);
+    /* Only what does not parse whole is divided by our own lexer. */
+    return add_by_grammar(judge, script, script->text) ||
+           (is_syntax_error(judge) && add_pieces(judge, script));
+}
+
+struct script *guard_judge(struct slice text, const struct guard_options *options)
+{
+    struct error error;
+    struct judge judge = {.options = options, .error = &error};
+    struct script script = {.text = {arena_string(&judge.arena, text), text.size}};
+
+    if (!script.text.data)
+        return NULL;
+    script.malformed = !add_statements(&judge, &script);
+    if (script.malformed)
+        drop_statements(&script);
+    if (script.count == 0) {
+        judge.statement = (struct statement){.kind = STATEMENT_EMPTY, .text = script.text};
+        finish(&judge, &script, !script.malformed);
+    }
+
+    struct owned_script *owned =
+        arena_copy(&judge.arena, &(struct owned_script){script}, sizeof *owned);
+    if (!owned || judge.arena.failed) {
+        drop_statements(&script);
+        arena_free(judge.arena);
+        return NULL;
+    }
+    owned->arena = judge.arena;
+    owned->script.bytes += judge.arena.bytes;
+    return &owned->script;
+}
+
+void script_free(struct script *script)
+{
+    if (!script)
+        return;
+    drop_statements(script);
+    arena_free(CONTAINER_OF(script, struct owned_script, script)->arena);
+}

@@ -1,0 +1,217 @@
+#include "policy/guard/judge.h"
+
+#include "policy/guard/names.h"
+
+#include <ctype.h>
+#include <stdio.h>
+
+#define READ_HINT "Only reads run here: SELECT, VALUES, TABLE, SHOW, EXPLAIN and COPY TO STDOUT."
+
+bool judge_refuse(struct judge *judge, const char *what, const char *hint)
+{
+    error_set(judge->error, SQLSTATE_READ_ONLY, "cannot execute %s on a read-only connection",
+              what);
+    return error_hint(judge->error, "%s", hint ? hint : READ_HINT);
+}
+
+static const char *hint_for(struct lexeme command)
+{
+    if (lexeme_is(command, "lock"))
+        return "For a consistent view, use BEGIN ISOLATION LEVEL REPEATABLE READ.";
+    if (lexeme_among(command, "listen notify"))
+        return "Notifications are not relayed. Use SELECT to look for changes.";
+    if (lexeme_among(command, "do call"))
+        return "Write it as a SELECT, which may call functions that only read.";
+    return NULL;
+}
+
+bool judge_refuse_command(struct judge *judge)
+{
+    static const char unfinished[] = "create alter drop or replace unique temp temporary unlogged "
+                                     "materialized refresh foreign event default security";
+    struct lexer lexer = lexer_start(judge->statement.text, DIALECT_POSTGRES);
+    struct lexeme command = lexer_next(&lexer);
+    char what[2 * NAME_BYTES];
+
+    while (lexeme_is(command, ";"))
+        command = lexer_next(&lexer);
+    (void)snprintf(what, sizeof what, "%.*s", SLICE_ARGS(command.text));
+    for (struct lexeme word = command; lexeme_among(word, unfinished);) {
+        size_t size = strlen(what);
+
+        word = lexer_next(&lexer);
+        if (word.kind == LEXEME_WORD && word.text.size < sizeof what - size - 1)
+            (void)snprintf(what + size, sizeof what - size, " %.*s", SLICE_ARGS(word.text));
+    }
+    for (char *at = what; *at; at++)
+        *at = (char)toupper((unsigned char)*at);
+    return judge_refuse(judge, what, hint_for(command));
+}
+
+bool judge_refuse_lock(struct judge *judge, const char *clause)
+{
+    return judge_refuse(judge, clause, "Leave out the locking clause: a plain SELECT works.");
+}
+
+bool judge_refuse_into(struct judge *judge)
+{
+    return judge_refuse(judge, "SELECT INTO", "Leave out INTO, and the rows are returned.");
+}
+
+bool judge_refuse_copy(struct judge *judge, const char *what)
+{
+    return judge_refuse(judge, what, "COPY works only with TO STDOUT.");
+}
+
+bool judge_refuse_hold(struct judge *judge)
+{
+    error_set(judge->error, SQLSTATE_UNSUPPORTED, "cursors WITH HOLD are not supported");
+    return error_hint(judge->error,
+                      "Declare the cursor without WITH HOLD, and fetch in the same transaction.");
+}
+
+static bool refuse_set_config(struct judge *judge)
+{
+    return judge_refuse(judge, "this call of set_config()",
+                        "Use SET, or a plain SELECT set_config('name', value, true or false) in "
+                        "which the first and last arguments are literals.");
+}
+
+static bool refuse_ground(struct judge *judge, const char *name)
+{
+    error_set(judge->error, SQLSTATE_UNSUPPORTED, "this use of ground.%s() is not supported", name);
+    return error_hint(judge->error,
+                      "Write SELECT * FROM ground.%s(%s), or list columns in place of *, with no "
+                      "other clause. Each argument is a literal or a parameter.",
+                      name,
+                      strcmp(name, "fetch") ? "rule, args [, ctx]" : "args [, path [, selector]]");
+}
+
+static bool refuse_encoding(struct judge *judge)
+{
+    error_set(judge->error, SQLSTATE_READ_ONLY,
+              "cannot check a function or field name that is not ASCII in this client encoding");
+    return error_hint(judge->error, "Connect with client_encoding=UTF8.");
+}
+
+static bool list_function(struct judge *judge, const char *name, int arguments)
+{
+    struct statement *statement = &judge->statement;
+    struct entry {
+        struct table_entry link;
+        int arguments;
+        char name[NAME_BYTES + 1];
+    } fresh = {.arguments = arguments};
+    size_t size = strnlen(name, NAME_BYTES);
+    struct slice key = {(char *)&fresh.arguments, sizeof fresh.arguments + size};
+
+    memcpy(fresh.name, name, size);
+    if (table_find(&judge->functions, key))
+        return true;
+    struct entry *entry = arena_copy(&judge->arena, &fresh, sizeof fresh);
+    if (!entry)
+        return error_no_memory(judge->error);
+    key.data = (char *)&entry->arguments;
+
+    struct function_use use = {entry->name, arguments};
+    statement->functions = arena_append(&judge->arena, statement->functions,
+                                        statement->function_count++, &use, sizeof use);
+    if (!statement->functions || !table_add(&judge->functions, &entry->link, key))
+        return error_no_memory(judge->error);
+    return true;
+}
+
+bool judge_function(struct judge *judge, struct dotted_name function, int arguments)
+{
+    const char *name = function.name;
+
+    if (strcmp(function.qualifier, "ground") == 0 && names_have("check require fetch", name))
+        return refuse_ground(judge, name);
+    /* With one argument it is some table's column, or a function that the catalog will judge. */
+    if (arguments != 1 && strcmp(name, "set_config") == 0)
+        return refuse_set_config(judge);
+    if (judge->options->legacy_encoding && !slice_is_ascii(slice_of(name)))
+        return refuse_encoding(judge);
+    judge->statement.flags |= names_function_flags(name, arguments);
+    return list_function(judge, name, arguments);
+}
+
+bool judge_parameter(struct judge *judge, long number)
+{
+    if (number < 0 || number > GUARD_LIMIT_PARAMETER) {
+        error_set(judge->error, SQLSTATE_PAST_LIMIT, "parameter number is past the limit of %d",
+                  GUARD_LIMIT_PARAMETER);
+        return error_hint(judge->error, "Pass many values as one array, as in id = ANY($1).");
+    }
+    if ((size_t)number > judge->statement.parameter_count)
+        judge->statement.parameter_count = (size_t)number;
+    return true;
+}
+
+bool judge_change(struct judge *judge, const char *name, const char *value, bool local)
+{
+    struct statement *statement = &judge->statement;
+    struct setting_change change = {arena_lower(&judge->arena, slice_of(name)), value, local};
+
+    statement->changes = arena_append(&judge->arena, statement->changes, statement->change_count++,
+                                      &change, sizeof change);
+    return statement->changes || error_no_memory(judge->error);
+}
+
+static bool is_relative_time(struct slice word)
+{
+    return slice_is_folded(word, "now") || slice_is_folded(word, "today") ||
+           slice_is_folded(word, "tomorrow") || slice_is_folded(word, "yesterday");
+}
+
+/* The word counts anywhere, since it may stand beside a time and a zone, in an array or a range. */
+void judge_literal(struct judge *judge, struct slice literal)
+{
+    size_t start = 0;
+
+    for (size_t i = 0; i <= literal.size; i++) {
+        if (i < literal.size && isalpha((unsigned char)literal.data[i]))
+            continue;
+        if (i - start >= strlen("now") &&
+            is_relative_time((struct slice){literal.data + start, i - start}))
+            judge->statement.flags |= STATEMENT_READS_CLOCK | STATEMENT_FREEZES;
+        start = i + 1;
+    }
+}
+
+const char *judge_keep(struct judge *judge, const char *text)
+{
+    return text ? arena_string(&judge->arena, slice_of(text)) : NULL;
+}
+
+static bool check_runs(struct slice text, struct error *error)
+{
+    struct lexer lexer = lexer_start(text, DIALECT_POSTGRES);
+
+    if (text.size <= GUARD_LIMIT_OPERATOR_RUN)
+        return true;
+    while (lexer_next(&lexer).kind != LEXEME_END)
+        continue;
+    if (lexer.longest_run <= GUARD_LIMIT_OPERATOR_RUN)
+        return true;
+    error_set(error, SQLSTATE_PAST_LIMIT,
+              "run of operator characters and comment openers is past the limit of %d",
+              GUARD_LIMIT_OPERATOR_RUN);
+    return error_hint(error, "Put spaces between them.");
+}
+
+bool judge_parse(struct judge *judge, struct slice text, struct tree *tree)
+{
+    /* The text is part of the script's own copy, so it can be cut short for a moment. */
+    char *end = (char *)text.data + text.size;
+    char following = *end;
+
+    *tree = (struct tree){0};
+    if (!check_runs(text, judge->error))
+        return false;
+    judge->parsed = text;
+    *end = '\0';
+    bool parsed = tree_parse(tree, text.data, judge->error);
+    *end = following;
+    return parsed;
+}

@@ -1,0 +1,66 @@
+/*
+ * What the guard's files share. Functions that return bool return false to refuse the statement,
+ * with the reason in `judge->error`.
+ */
+#pragma once
+
+#include "policy/guard/arena.h"
+#include "policy/guard/guard.h"
+#include "policy/guard/lexer.h"
+#include "policy/guard/tree.h"
+#include "protocol/table.h"
+
+struct judge {
+    const struct guard_options *options;
+    struct arena arena;         /* becomes the script's */
+    struct slice parsed;        /* the text that the tree's locations refer to */
+    struct statement statement; /* the one being judged */
+    struct table functions;     /* those already in the statement */
+    struct error *error;
+};
+
+/* judge.c: findings, whether they come from a tree or from tokens. */
+bool judge_refuse(struct judge *judge, const char *what, const char *hint);
+/* Names the statement by its first words. */
+bool judge_refuse_command(struct judge *judge);
+bool judge_refuse_lock(struct judge *judge, const char *clause);
+bool judge_refuse_into(struct judge *judge);
+bool judge_refuse_copy(struct judge *judge, const char *what);
+bool judge_refuse_hold(struct judge *judge);
+bool judge_function(struct judge *judge, struct dotted_name function, int arguments);
+bool judge_parameter(struct judge *judge, long number);
+bool judge_change(struct judge *judge, const char *name, const char *value, bool local);
+void judge_literal(struct judge *judge, struct slice literal);
+/* Copies a string into the script. NULL stays NULL. */
+const char *judge_keep(struct judge *judge, const char *text);
+/* Bounds libpg_query's work, and parses. The text lies within the script's. */
+bool judge_parse(struct judge *judge, struct slice text, struct tree *tree);
+
+/* grammar.c: the allow-list of statements. Takes the node of the statement's own type. */
+bool grammar_judge(struct judge *judge, const struct node *statement);
+
+/* query.c: all that lies within a query or an expression. */
+bool query_judge(struct judge *judge, const struct node *query);
+/* Refuses a statement, at any depth, by the name of its command. */
+bool query_refuse(struct judge *judge, const struct node *node);
+
+/* probe.c: which of STATEMENT_PROBE and STATEMENT_TABLELESS a SELECT has. */
+unsigned probe_flags(const struct node *select);
+/* A ResTarget's label, or the column that it names; else "". */
+const char *probe_column_name(const struct node *target);
+
+/* setting.c */
+bool setting_judge(struct judge *judge, const struct node *set);
+void setting_read_modes(struct judge *judge, const struct node *options);
+
+/* call.c: whether the SELECT is a STATEMENT_CALL, in which case the statement now says so. */
+bool call_recognise(struct judge *judge, const struct node *select);
+/* The text of an A_Const, kept in the script; NULL for SQL NULL and for any other node. */
+const char *call_constant(struct judge *judge, const struct node *constant);
+
+/* tokens.c: whether the statement can be judged without a grammar, and that judgement. */
+bool tokens_suffice(struct slice text);
+bool tokens_judge(struct judge *judge);
+
+/* foreign.c: a statement for SQLite or MySQL. */
+bool foreign_judge(struct judge *judge);

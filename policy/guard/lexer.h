@@ -1,0 +1,54 @@
+/*
+ * Finds tokens, in linear time, where PostgreSQL 16 and later would with standard strings on.
+ * Given another dialect, it follows that one's quotes and comments.
+ */
+#pragma once
+
+#include "policy/guard/statement.h"
+
+enum {
+    NAME_BYTES = 63 /* PostgreSQL cuts a longer name */
+};
+
+enum lexeme_kind {
+    LEXEME_END,
+    LEXEME_WORD,
+    LEXEME_QUOTED, /* an identifier, with its quotes */
+    LEXEME_STRING,
+    LEXEME_NUMBER,    /* with any letters that cling to it */
+    LEXEME_PARAMETER, /* likewise */
+    LEXEME_SYMBOL,    /* one character */
+    LEXEME_UNCLOSED,  /* a quote or comment that runs to the end */
+};
+
+struct lexeme {
+    enum lexeme_kind kind;
+    struct slice text;
+};
+
+struct lexer {
+    const char *at;
+    const char *end;
+    enum dialect dialect;
+    /*
+     * At each operator and comment opener, PostgreSQL's lexer reads to the end of the run of
+     * operator characters and then backs up. These count how often it would do so in one run.
+     */
+    const char *run_end;
+    size_t run;
+    size_t longest_run;
+};
+
+struct lexer lexer_start(struct slice text, enum dialect dialect);
+/* Skips white space and comments. */
+struct lexeme lexer_next(struct lexer *lexer);
+
+/* Takes the next statement that is not blank from `rest`, without its semicolon. */
+bool lexer_split(struct slice *rest, struct slice *text);
+
+/* Whether it is that symbol, or that word without quotes in any letter case. */
+bool lexeme_is(struct lexeme lexeme, const char *text);
+/* Whether it is a word without quotes that is in a list, as names_have() takes it. */
+bool lexeme_among(struct lexeme lexeme, const char *list);
+/* The name that a word or a quoted identifier stands for. */
+void lexeme_name(struct lexeme lexeme, char name[NAME_BYTES + 1]);

@@ -1,0 +1,144 @@
+/* SET and RESET, put into the words that set_config() takes. */
+#include "policy/guard/judge.h"
+#include "policy/guard/names.h"
+
+/* Lists of identifiers, whose items PostgreSQL quotes (GUC_LIST_QUOTE). */
+static const char identifier_lists[] = "search_path temp_tablespaces local_preload_libraries "
+                                       "session_preload_libraries";
+
+enum {
+    INTERVAL_HOUR = 1 << 10,
+    INTERVAL_HOUR_TO_MINUTE = INTERVAL_HOUR | 1 << 11,
+};
+
+static enum isolation isolation_named(const struct node *option)
+{
+    static const char *const names[] = {
+        [ISOLATION_READ_UNCOMMITTED] = "read uncommitted",
+        [ISOLATION_READ_COMMITTED] = "read committed",
+        [ISOLATION_REPEATABLE_READ] = "repeatable read",
+    };
+
+    for (size_t i = ISOLATION_READ_UNCOMMITTED; i < COUNT_OF(names); i++)
+        if (node_says(option, "arg.A_Const.sval.sval", names[i]))
+            return (enum isolation)i;
+    return ISOLATION_SERIALIZABLE;
+}
+
+void setting_read_modes(struct judge *judge, const struct node *options)
+{
+    struct transaction_modes *modes = &judge->statement.modes;
+
+    for (const struct node *item = node_first(options); item; item = node_next(item)) {
+        const struct node *option = node_first(item);
+
+        if (node_says(option, "defname", "transaction_isolation"))
+            modes->isolation = isolation_named(option);
+        if (node_says(option, "defname", "transaction_deferrable"))
+            modes->deferrable =
+                node_number(option, "arg.A_Const.ival.ival") ? STATED_ON : STATED_OFF;
+    }
+}
+
+static bool judge_modes(struct judge *judge, const struct node *set)
+{
+    if (node_says(set, "name", "TRANSACTION"))
+        judge->statement.kind = STATEMENT_SET_TRANSACTION;
+    else if (node_says(set, "name", "SESSION CHARACTERISTICS"))
+        judge->statement.kind = STATEMENT_SET_CHARACTERISTICS;
+    else
+        return judge_refuse(
+            judge, "SET TRANSACTION SNAPSHOT",
+            "For a snapshot of your own, use BEGIN ISOLATION LEVEL REPEATABLE READ.");
+    setting_read_modes(judge, node_get(set, "args"));
+    return true;
+}
+
+static void put_identifier(struct buffer *out, const char *name)
+{
+    bool plain = *name && !(*name >= '0' && *name <= '9') &&
+                 !name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_")];
+
+    if (plain) {
+        buffer_put(out, slice_of(name));
+        return;
+    }
+    buffer_put_u8(out, '"');
+    for (; *name; name++)
+        buffer_put(out, *name == '"' ? SLICE("\"\"") : (struct slice){name, 1});
+    buffer_put_u8(out, '"');
+}
+
+/* SET TIME ZONE INTERVAL '2' HOUR. The fields give a bare number its unit, and drop finer ones. */
+static void put_interval(struct buffer *out, const struct node *cast, const char *text)
+{
+    long fields = node_number(node_first(node_get(cast, "typeName.typmods")), "A_Const.ival.ival");
+    int whole = (int)strspn(text, " +-0123456789");
+
+    if (fields == INTERVAL_HOUR && strchr(":.", text[whole]))
+        buffer_printf(out, "INTERVAL '%.*s hours'", whole, text);
+    else if (fields == INTERVAL_HOUR_TO_MINUTE && !text[whole])
+        buffer_printf(out, "INTERVAL '%s minutes'", text);
+    else
+        buffer_printf(out, "INTERVAL '%s'", text);
+}
+
+/* libpg_query lets a parameter stand where PostgreSQL takes only a constant. */
+static bool refuse_parameter(struct judge *judge, const struct node *parameter)
+{
+    error_set(judge->error, SQLSTATE_SYNTAX, "syntax error at or near \"$%ld\"",
+              node_number(parameter, "number"));
+    return error_hint(judge->error, "SET takes no parameters. Use set_config('name', $1, false).");
+}
+
+static bool put_value(struct judge *judge, struct buffer *out, const struct node *value,
+                      bool identifier)
+{
+    const struct node *cast = node_is(value, "TypeCast") ? value : NULL;
+    const struct node *constant = cast ? node_first(node_get(cast, "arg")) : value;
+    const char *text = call_constant(judge, constant);
+
+    if (!text)
+        return refuse_parameter(judge, constant);
+    if (cast)
+        put_interval(out, cast, text);
+    else if (identifier && node_get(constant, "sval"))
+        put_identifier(out, text);
+    else
+        buffer_put(out, slice_of(text));
+    return true;
+}
+
+static bool judge_values(struct judge *judge, const struct node *set, const char *name)
+{
+    const struct node *first = node_first(node_get(set, "args"));
+    bool identifiers = names_have(identifier_lists, name);
+    struct buffer joined = {0};
+    const char *value = NULL;
+    bool read = true;
+
+    for (const struct node *item = first; item && read; item = node_next(item)) {
+        if (item != first)
+            buffer_put(&joined, SLICE(", "));
+        read = put_value(judge, &joined, node_first(item), identifiers);
+    }
+    if (first)
+        value = arena_string(&judge->arena, buffer_slice(&joined));
+    if (joined.failed)
+        read = error_no_memory(judge->error);
+    buffer_clear(&joined);
+    return read && judge_change(judge, name, value, node_says(set, "is_local", "true"));
+}
+
+bool setting_judge(struct judge *judge, const struct node *set)
+{
+    if (node_says(set, "kind", "VAR_SET_MULTI"))
+        return judge_modes(judge, set);
+    if (node_says(set, "kind", "VAR_SET_CURRENT")) {
+        error_set(judge->error, SQLSTATE_UNSUPPORTED, "SET ... FROM CURRENT is not supported");
+        return error_hint(judge->error, "Give the value itself, as in SET name TO value.");
+    }
+
+    const char *name = arena_lower(&judge->arena, slice_of(node_text(set, "name")));
+    return name ? judge_values(judge, set, name) : error_no_memory(judge->error);
+}
