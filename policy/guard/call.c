@@ -42,17 +42,17 @@ static const struct {
 };
 
 /* libpg_query 15 writes a negative integer as it writes zero, so the text must tell. */
-static const char *integer_in_text(struct judge *judge, const struct node *constant)
+static const char *integer_in_text(struct judge *judge, const struct twig *constant)
 {
     struct lexer lexer =
         lexer_start(slice_after(judge->parsed, constant->location), DIALECT_POSTGRES);
-    struct lexeme digits = lexer_next(&lexer);
+    struct token digits = lexer_next(&lexer);
 
-    while (digits.kind == LEXEME_SYMBOL)
+    while (digits.kind == TOKEN_SYMBOL)
         digits = lexer_next(&lexer);
     while (slice_starts(digits.text, "0"))
         digits.text = slice_after(digits.text, 1);
-    if (digits.kind != LEXEME_NUMBER || digits.text.size == 0 || *digits.text.data > '9')
+    if (digits.kind != TOKEN_NUMBER || digits.text.size == 0 || *digits.text.data > '9')
         return "0";
 
     char *text =
@@ -62,40 +62,40 @@ static const char *integer_in_text(struct judge *judge, const struct node *const
     return text;
 }
 
-const char *call_constant(struct judge *judge, const struct node *constant)
+const char *call_constant(struct judge *judge, const struct twig *constant)
 {
-    const struct node *value = node_is(constant, "A_Const") ? node_first(constant) : NULL;
-    const char *text = value ? node_text(value, value->key) : NULL;
+    const struct twig *value = twig_is(constant, "A_Const") ? twig_first(constant) : NULL;
+    const char *text = value ? twig_text(value, value->key) : NULL;
 
-    if (node_is(value, "boolval"))
+    if (twig_is(value, "boolval"))
         return text && strcmp(text, "true") == 0 ? "true" : "false";
-    if (node_is(value, "ival") && !text)
+    if (twig_is(value, "ival") && !text)
         return integer_in_text(judge, constant);
-    if (node_is(value, "ival") || node_is(value, "fval") || node_is(value, "sval"))
+    if (twig_is(value, "ival") || twig_is(value, "fval") || twig_is(value, "sval"))
         return judge_keep(judge, text ? text : "");
     return NULL;
 }
 
-static const struct node *without_casts(const struct node *value)
+static const struct twig *without_casts(const struct twig *value)
 {
-    while (node_is(value, "TypeCast"))
-        value = node_first(node_get(value, "arg"));
+    while (twig_is(value, "TypeCast"))
+        value = twig_first(twig_get(value, "arg"));
     return value;
 }
 
-static bool add_argument(struct judge *judge, struct builtin_call *call, const struct node *value)
+static bool add_argument(struct judge *judge, struct builtin_call *call, const struct twig *value)
 {
     struct argument *argument = &call->arguments[call->argument_count++];
 
     value = without_casts(value);
-    if (node_is(value, "ParamRef")) {
-        long number = node_number(value, "number");
+    if (twig_is(value, "ParamRef")) {
+        long number = twig_number(value, "number");
 
         argument->parameter = (unsigned)number;
         return number > 0 && number <= GUARD_LIMIT_PARAMETER;
     }
     argument->literal = call_constant(judge, value);
-    return argument->literal || node_says(value, "isnull", "true");
+    return argument->literal || twig_says(value, "isnull", "true");
 }
 
 static bool add_column(struct judge *judge, struct builtin_call *call, const char *name)
@@ -107,78 +107,78 @@ static bool add_column(struct judge *judge, struct builtin_call *call, const cha
     return call->columns != NULL;
 }
 
-static bool read_call(struct judge *judge, struct builtin_call *call, const struct node *function,
+static bool read_call(struct judge *judge, struct builtin_call *call, const struct twig *function,
                       const struct signature *signature)
 {
-    const char *name = node_name(node_get(function, "funcname")).name;
-    const struct node *arguments = node_get(function, "args");
-    size_t count = node_count(arguments);
+    const char *name = twig_name(twig_get(function, "funcname")).name;
+    const struct twig *arguments = twig_get(function, "args");
+    size_t count = twig_count(arguments);
 
     while (signature->name && strcmp(signature->name, name) != 0)
         signature++;
     if (!signature->name || count < signature->least || count > signature->most ||
-        !node_has_only(function, "funcname args funcformat"))
+        !twig_has_only(function, "funcname args funcformat"))
         return false;
     call->function = signature->function;
-    for (const struct node *item = node_first(arguments); item; item = node_next(item))
-        if (!add_argument(judge, call, node_first(item)))
+    for (const struct twig *item = twig_first(arguments); item; item = twig_next(item))
+        if (!add_argument(judge, call, twig_first(item)))
             return false;
     return true;
 }
 
 /* A lone star, or plain column names. */
-static bool read_columns(struct judge *judge, struct builtin_call *call, const struct node *targets,
+static bool read_columns(struct judge *judge, struct builtin_call *call, const struct twig *targets,
                          const char *table)
 {
-    for (const struct node *item = node_first(targets); item; item = node_next(item)) {
-        const struct node *fields = node_get(item, "ResTarget.val.ColumnRef.fields");
-        const char *label = node_text(item, "ResTarget.name");
-        struct dotted_name column = node_name(fields);
+    for (const struct twig *item = twig_first(targets); item; item = twig_next(item)) {
+        const struct twig *fields = twig_get(item, "ResTarget.val.ColumnRef.fields");
+        const char *label = twig_text(item, "ResTarget.name");
+        struct dotted_name column = twig_name(fields);
 
-        if (!fields || node_count(fields) > 2 || (label && strcmp(label, column.name) != 0) ||
+        if (!fields || twig_count(fields) > 2 || (label && strcmp(label, column.name) != 0) ||
             (*column.qualifier && strcmp(column.qualifier, table) != 0))
             return false;
         if (!*column.name)
-            return node_only(targets) != NULL;
+            return twig_only(targets) != NULL;
         if (!add_column(judge, call, column.name))
             return false;
     }
     return targets != NULL;
 }
 
-static bool read_ground(struct judge *judge, struct builtin_call *call, const struct node *select)
+static bool read_ground(struct judge *judge, struct builtin_call *call, const struct twig *select)
 {
-    const struct node *range = node_get(node_only(node_get(select, "fromClause")), "RangeFunction");
-    const struct node *items = node_get(node_only(node_get(range, "functions")), "List.items");
-    const struct node *function = node_get(node_first(items), "FuncCall");
-    struct dotted_name name = node_name(node_get(function, "funcname"));
-    const char *alias = node_text(range, "alias.aliasname");
+    const struct twig *range = twig_get(twig_only(twig_get(select, "fromClause")), "RangeFunction");
+    const struct twig *items = twig_get(twig_only(twig_get(range, "functions")), "List.items");
+    const struct twig *function = twig_get(twig_first(items), "FuncCall");
+    struct dotted_name name = twig_name(twig_get(function, "funcname"));
+    const char *alias = twig_text(range, "alias.aliasname");
 
     return strcmp(name.qualifier, "ground") == 0 &&
-           node_has_only(select, PLAIN_SELECT " fromClause") &&
-           node_has_only(range, "functions alias") && !node_get(range, "alias.colnames") &&
+           twig_has_only(select, PLAIN_SELECT " fromClause") &&
+           twig_has_only(range, "functions alias") && !twig_get(range, "alias.colnames") &&
            read_call(judge, call, function, ground_functions) &&
-           read_columns(judge, call, node_get(select, "targetList"), alias ? alias : name.name);
+           read_columns(judge, call, twig_get(select, "targetList"), alias ? alias : name.name);
 }
 
 /* Returns the name that PostgreSQL gives the column, or NULL if the value is no builtin. */
 static const char *read_value(struct judge *judge, struct builtin_call *call,
-                              const struct node *value)
+                              const struct twig *value)
 {
-    struct dotted_name name = node_name(node_get(value, "FuncCall.funcname"));
+    struct dotted_name name = twig_name(twig_get(value, "FuncCall.funcname"));
 
     if (names_are_system(name.qualifier) &&
-        read_call(judge, call, node_get(value, "FuncCall"), system_functions))
+        read_call(judge, call, twig_get(value, "FuncCall"), system_functions))
         return name.name;
     for (size_t i = 0; i < COUNT_OF(keyword_functions); i++)
-        if (node_says(value, "SQLValueFunction.op", keyword_functions[i].op)) {
+        if (twig_says(value, "SQLValueFunction.op", keyword_functions[i].op)) {
             call->function = keyword_functions[i].function;
             return keyword_functions[i].column;
         }
-    if (judge->options->dialect != DIALECT_NONE || !node_get(value, "A_Const.ival"))
+    if (judge->options->dialect != DIALECT_NONE || !twig_get(value, "A_Const.ival"))
         return NULL;
     call->function = BUILTIN_CONSTANT;
-    return add_argument(judge, call, node_first(value)) ? "?column?" : NULL;
+    return add_argument(judge, call, twig_first(value)) ? "?column?" : NULL;
 }
 
 static bool read_change(struct judge *judge, const struct builtin_call *call)
@@ -190,14 +190,14 @@ static bool read_change(struct judge *judge, const struct builtin_call *call)
            judge_change(judge, name, NULL, strcmp(local, "true") == 0);
 }
 
-static bool read_scalar(struct judge *judge, struct builtin_call *call, const struct node *select)
+static bool read_scalar(struct judge *judge, struct builtin_call *call, const struct twig *select)
 {
-    const struct node *target = node_first(node_only(node_get(select, "targetList")));
-    const char *label = node_text(target, "name");
+    const struct twig *target = twig_first(twig_only(twig_get(select, "targetList")));
+    const char *label = twig_text(target, "name");
 
-    if (!node_has_only(select, PLAIN_SELECT))
+    if (!twig_has_only(select, PLAIN_SELECT))
         return false;
-    const char *column = read_value(judge, call, node_get(target, "val"));
+    const char *column = read_value(judge, call, twig_get(target, "val"));
     if (!column || (judge->options->dialect == DIALECT_POSTGRES &&
                     call->function != BUILTIN_ADVISORY_UNLOCK_ALL))
         return false;
@@ -206,38 +206,38 @@ static bool read_scalar(struct judge *judge, struct builtin_call *call, const st
 }
 
 /* WHERE oid = to_regtype(x), oid = x::regtype, or typname = 'hstore'. */
-static const struct node *type_sought(const struct node *select)
+static const struct twig *type_sought(const struct twig *select)
 {
-    const struct node *test = node_get(select, "whereClause.A_Expr");
-    const struct node *value = node_get(test, "rexpr");
-    const char *column = node_name(node_get(test, "lexpr.ColumnRef.fields")).name;
+    const struct twig *test = twig_get(select, "whereClause.A_Expr");
+    const struct twig *value = twig_get(test, "rexpr");
+    const char *column = twig_name(twig_get(test, "lexpr.ColumnRef.fields")).name;
 
-    if (strcmp(node_name(node_get(test, "name")).name, "=") != 0)
+    if (strcmp(twig_name(twig_get(test, "name")).name, "=") != 0)
         return NULL;
-    if (strcmp(column, "typname") == 0 && node_says(value, "A_Const.sval.sval", "hstore"))
-        return node_first(value);
-    if (strcmp(node_name(node_get(value, "FuncCall.funcname")).name, "to_regtype") == 0)
-        return node_first(node_only(node_get(value, "FuncCall.args")));
-    if (strcmp(node_name(node_get(value, "TypeCast.typeName.names")).name, "regtype") == 0)
-        return node_first(value);
+    if (strcmp(column, "typname") == 0 && twig_says(value, "A_Const.sval.sval", "hstore"))
+        return twig_first(value);
+    if (strcmp(twig_name(twig_get(value, "FuncCall.funcname")).name, "to_regtype") == 0)
+        return twig_first(twig_only(twig_get(value, "FuncCall.args")));
+    if (strcmp(twig_name(twig_get(value, "TypeCast.typeName.names")).name, "regtype") == 0)
+        return twig_first(value);
     return NULL;
 }
 
 static bool read_type_probe(struct judge *judge, struct builtin_call *call,
-                            const struct node *select)
+                            const struct twig *select)
 {
-    const struct node *from = node_only(node_get(select, "fromClause"));
-    const struct node *targets = node_get(select, "targetList");
+    const struct twig *from = twig_only(twig_get(select, "fromClause"));
+    const struct twig *targets = twig_get(select, "targetList");
 
-    if (!node_says(from, "RangeVar.relname", "pg_type") &&
-        !node_says(from, "JoinExpr.larg.RangeVar.relname", "pg_type"))
+    if (!twig_says(from, "RangeVar.relname", "pg_type") &&
+        !twig_says(from, "JoinExpr.larg.RangeVar.relname", "pg_type"))
         return false;
-    if (!node_has_only(select, PLAIN_SELECT " fromClause whereClause sortClause") ||
+    if (!twig_has_only(select, PLAIN_SELECT " fromClause whereClause sortClause") ||
         !(probe_flags(select) & STATEMENT_PROBE) || !add_argument(judge, call, type_sought(select)))
         return false;
     call->function = BUILTIN_TYPE_PROBE;
-    for (const struct node *item = node_first(targets); item; item = node_next(item)) {
-        const char *name = probe_column_name(node_first(item));
+    for (const struct twig *item = twig_first(targets); item; item = twig_next(item)) {
+        const char *name = probe_column_name(twig_first(item));
 
         if (!*name || !add_column(judge, call, name))
             return false;
@@ -245,16 +245,16 @@ static bool read_type_probe(struct judge *judge, struct builtin_call *call,
     return targets != NULL;
 }
 
-static bool read_any(struct judge *judge, struct builtin_call *call, const struct node *select)
+static bool read_any(struct judge *judge, struct builtin_call *call, const struct twig *select)
 {
-    if (!node_get(select, "fromClause"))
+    if (!twig_get(select, "fromClause"))
         return read_scalar(judge, call, select);
-    if (node_get(node_first(node_get(select, "fromClause")), "RangeFunction"))
+    if (twig_get(twig_first(twig_get(select, "fromClause")), "RangeFunction"))
         return read_ground(judge, call, select);
     return judge->options->dialect != DIALECT_POSTGRES && read_type_probe(judge, call, select);
 }
 
-bool call_recognise(struct judge *judge, const struct node *select)
+bool call_recognise(struct judge *judge, const struct twig *select)
 {
     struct statement *statement = &judge->statement;
     struct builtin_call call = {0};

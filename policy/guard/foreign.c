@@ -10,22 +10,22 @@ static const char own_functions[] = "pg_catalog pg_advisory_unlock_all version c
                                     "current_database current_catalog current_user session_user "
                                     "current_setting set_config";
 
-static bool names_ground(struct lexeme lexeme)
+static bool names_ground(struct token token)
 {
-    return lexeme_is(lexeme, "ground") || slice_is(lexeme.text, "\"ground\"");
+    return token_is(token, "ground") || slice_is(token.text, "\"ground\"");
 }
 
 /* A quick look, which spares ordinary queries a parse. */
 static bool may_be_own(struct slice text)
 {
     struct lexer lexer = lexer_start(text, DIALECT_POSTGRES);
-    struct lexeme first = lexer_next(&lexer);
-    struct lexeme lexeme = lexer_next(&lexer);
+    struct token first = lexer_next(&lexer);
+    struct token token = lexer_next(&lexer);
 
-    if (lexeme_among(first, own_commands) || lexeme_among(lexeme, own_functions))
+    if (token_among(first, own_commands) || token_among(token, own_functions))
         return true;
-    for (; lexeme.kind != LEXEME_END; lexeme = lexer_next(&lexer))
-        if (names_ground(lexeme) || lexeme_is(lexeme, "pg_type"))
+    for (; token.kind != TOKEN_END; token = lexer_next(&lexer))
+        if (names_ground(token) || token_is(token, "pg_type"))
             return true;
     return false;
 }
@@ -47,8 +47,8 @@ enum claim {
 
 static enum claim judge_own(struct judge *judge, const struct tree *tree)
 {
-    const struct node *statement =
-        node_first(node_get(node_only(node_get(tree->nodes, "stmts")), "stmt"));
+    const struct twig *statement =
+        twig_first(twig_get(twig_only(twig_get(tree->nodes, "stmts")), "stmt"));
 
     if (!statement)
         return CLAIM_NONE;
@@ -62,15 +62,15 @@ static bool is_ping(struct slice text, enum dialect dialect)
 {
     struct lexer lexer = lexer_start(text, dialect);
 
-    if (!lexeme_is(lexer_next(&lexer), "select") || lexer_next(&lexer).kind != LEXEME_NUMBER ||
+    if (!token_is(lexer_next(&lexer), "select") || lexer_next(&lexer).kind != TOKEN_NUMBER ||
         memchr(text.data, '!', text.size)) /* MySQL runs what is in some comments */
         return false;
-    struct lexeme lexeme = lexer_next(&lexer);
-    if (lexeme_is(lexeme, "as")) {
+    struct token token = lexer_next(&lexer);
+    if (token_is(token, "as")) {
         lexer_next(&lexer);
-        lexeme = lexer_next(&lexer);
+        token = lexer_next(&lexer);
     }
-    return lexeme.kind == LEXEME_END;
+    return token.kind == TOKEN_END;
 }
 
 bool foreign_judge(struct judge *judge)

@@ -87,14 +87,14 @@ static bool check_count(struct judge *judge, const struct script *script)
 
 static bool add_parsed(struct judge *judge, struct script *script, const struct tree *tree)
 {
-    for (const struct node *item = node_first(node_get(tree->nodes, "stmts")); item;
-         item = node_next(item)) {
-        struct slice text = slice_after(judge->parsed, (size_t)node_number(item, "stmt_location"));
-        size_t size = (size_t)node_number(item, "stmt_len");
+    for (const struct twig *item = twig_first(twig_get(tree->nodes, "stmts")); item;
+         item = twig_next(item)) {
+        struct slice text = slice_after(judge->parsed, (size_t)twig_number(item, "stmt_location"));
+        size_t size = (size_t)twig_number(item, "stmt_len");
 
         begin(judge, (struct slice){text.data, size ? size : text.size});
         if (!check_count(judge, script) ||
-            !finish(judge, script, grammar_judge(judge, node_first(node_get(item, "stmt")))))
+            !finish(judge, script, grammar_judge(judge, twig_first(twig_get(item, "stmt")))))
             return false;
     }
     return true;
@@ -118,7 +118,7 @@ static bool is_reload(struct slice text)
 {
     struct lexer lexer = lexer_start(text, DIALECT_POSTGRES);
 
-    return lexeme_is(lexer_next(&lexer), "reload") && lexer_next(&lexer).kind == LEXEME_END;
+    return token_is(lexer_next(&lexer), "reload") && lexer_next(&lexer).kind == TOKEN_END;
 }
 
 /* Takes a piece of the script with the semicolon after it, which a syntax error may name. */

@@ -14,13 +14,13 @@ bool judge_refuse(struct judge *judge, const char *what, const char *hint)
     return error_hint(judge->error, "%s", hint ? hint : READ_HINT);
 }
 
-static const char *hint_for(struct lexeme command)
+static const char *hint_for(struct token command)
 {
-    if (lexeme_is(command, "lock"))
+    if (token_is(command, "lock"))
         return "For a consistent view, use BEGIN ISOLATION LEVEL REPEATABLE READ.";
-    if (lexeme_among(command, "listen notify"))
+    if (token_among(command, "listen notify"))
         return "Notifications are not relayed. Use SELECT to look for changes.";
-    if (lexeme_among(command, "do call"))
+    if (token_among(command, "do call"))
         return "Write it as a SELECT, which may call functions that only read.";
     return NULL;
 }
@@ -30,17 +30,17 @@ bool judge_refuse_command(struct judge *judge)
     static const char unfinished[] = "create alter drop or replace unique temp temporary unlogged "
                                      "materialized refresh foreign event default security";
     struct lexer lexer = lexer_start(judge->statement.text, DIALECT_POSTGRES);
-    struct lexeme command = lexer_next(&lexer);
+    struct token command = lexer_next(&lexer);
     char what[2 * NAME_BYTES];
 
-    while (lexeme_is(command, ";"))
+    while (token_is(command, ";"))
         command = lexer_next(&lexer);
     (void)snprintf(what, sizeof what, "%.*s", SLICE_ARGS(command.text));
-    for (struct lexeme word = command; lexeme_among(word, unfinished);) {
+    for (struct token word = command; token_among(word, unfinished);) {
         size_t size = strlen(what);
 
         word = lexer_next(&lexer);
-        if (word.kind == LEXEME_WORD && word.text.size < sizeof what - size - 1)
+        if (word.kind == TOKEN_WORD && word.text.size < sizeof what - size - 1)
             (void)snprintf(what + size, sizeof what - size, " %.*s", SLICE_ARGS(word.text));
     }
     for (char *at = what; *at; at++)
@@ -190,7 +190,7 @@ static bool check_runs(struct slice text, struct error *error)
 
     if (text.size <= GUARD_LIMIT_OPERATOR_RUN)
         return true;
-    while (lexer_next(&lexer).kind != LEXEME_END)
+    while (lexer_next(&lexer).kind != TOKEN_END)
         continue;
     if (lexer.longest_run <= GUARD_LIMIT_OPERATOR_RUN)
         return true;

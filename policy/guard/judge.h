@@ -37,26 +37,26 @@ const char *judge_keep(struct judge *judge, const char *text);
 bool judge_parse(struct judge *judge, struct slice text, struct tree *tree);
 
 /* grammar.c: the allow-list of statements. Takes the node of the statement's own type. */
-bool grammar_judge(struct judge *judge, const struct node *statement);
+bool grammar_judge(struct judge *judge, const struct twig *statement);
 
 /* query.c: all that lies within a query or an expression. */
-bool query_judge(struct judge *judge, const struct node *query);
+bool query_judge(struct judge *judge, const struct twig *query);
 /* Refuses a statement, at any depth, by the name of its command. */
-bool query_refuse(struct judge *judge, const struct node *node);
+bool query_refuse(struct judge *judge, const struct twig *node);
 
 /* probe.c: which of STATEMENT_PROBE and STATEMENT_TABLELESS a SELECT has. */
-unsigned probe_flags(const struct node *select);
+unsigned probe_flags(const struct twig *select);
 /* A ResTarget's label, or the column that it names; else "". */
-const char *probe_column_name(const struct node *target);
+const char *probe_column_name(const struct twig *target);
 
 /* setting.c */
-bool setting_judge(struct judge *judge, const struct node *set);
-void setting_read_modes(struct judge *judge, const struct node *options);
+bool setting_judge(struct judge *judge, const struct twig *set);
+void setting_read_modes(struct judge *judge, const struct twig *options);
 
 /* call.c: whether the SELECT is a STATEMENT_CALL, in which case the statement now says so. */
-bool call_recognise(struct judge *judge, const struct node *select);
+bool call_recognise(struct judge *judge, const struct twig *select);
 /* The text of an A_Const, kept in the script; NULL for SQL NULL and for any other node. */
-const char *call_constant(struct judge *judge, const struct node *constant);
+const char *call_constant(struct judge *judge, const struct twig *constant);
 
 /* tokens.c: whether the statement can be judged without a grammar, and that judgement. */
 bool tokens_suffice(struct slice text);

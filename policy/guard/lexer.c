@@ -141,41 +141,41 @@ static bool skip_quoted(struct lexer *lexer, char quote, bool escapes)
 }
 
 /* A string goes on, with the same escapes, where another follows it on a later line. */
-static enum lexeme_kind read_string(struct lexer *lexer, bool escapes)
+static enum token_kind read_string(struct lexer *lexer, bool escapes)
 {
     while (skip_quoted(lexer, '\'', escapes)) {
         const char *closed = lexer->at;
 
         if (!skip_blanks(lexer) || peek(lexer, 0) != '\'') {
             lexer->at = closed;
-            return LEXEME_STRING;
+            return TOKEN_STRING;
         }
     }
-    return LEXEME_UNCLOSED;
+    return TOKEN_UNCLOSED;
 }
 
-static enum lexeme_kind read_dollar(struct lexer *lexer)
+static enum token_kind read_dollar(struct lexer *lexer)
 {
     const char *start = lexer->at;
     const char *tag_end = span(lexer, start + 1, is_alphanumeric);
 
     if (is_digit(peek(lexer, 1))) {
         lexer->at = tag_end;
-        return LEXEME_PARAMETER;
+        return TOKEN_PARAMETER;
     }
     if (tag_end == lexer->end || *tag_end != '$') {
         lexer->at++;
-        return LEXEME_SYMBOL;
+        return TOKEN_SYMBOL;
     }
 
     size_t size = (size_t)(tag_end + 1 - start);
     for (const char *at = tag_end + 1; (size_t)(lexer->end - at) >= size; at++)
         if (*at == '$' && at[size - 1] == '$' && memcmp(at, start, size) == 0) {
             lexer->at = at + size;
-            return LEXEME_STRING;
+            return TOKEN_STRING;
         }
     lexer->at = lexer->end;
-    return LEXEME_UNCLOSED;
+    return TOKEN_UNCLOSED;
 }
 
 /* The character that closes an identifier which opens with this one, or NUL. */
@@ -186,7 +186,7 @@ static char closing_quote(const struct lexer *lexer, char c)
     return c == '[' && lexer->dialect == DIALECT_SQLITE ? ']' : '\0';
 }
 
-static enum lexeme_kind read_lexeme(struct lexer *lexer)
+static enum token_kind read_lexeme(struct lexer *lexer)
 {
     char c = *lexer->at;
     char quote = closing_quote(lexer, c);
@@ -197,22 +197,22 @@ static enum lexeme_kind read_lexeme(struct lexer *lexer)
     }
     if (is_letter(c)) {
         lexer->at = span(lexer, lexer->at, continues_word);
-        return LEXEME_WORD;
+        return TOKEN_WORD;
     }
     if (is_digit(c) || (c == '.' && is_digit(peek(lexer, 1)))) {
         lexer->at = span(lexer, lexer->at, continues_number);
-        return LEXEME_NUMBER;
+        return TOKEN_NUMBER;
     }
     if (c == '\'')
         return read_string(lexer, false);
     if (c == '$')
         return read_dollar(lexer);
     if (quote)
-        return skip_quoted(lexer, quote, false) ? LEXEME_QUOTED : LEXEME_UNCLOSED;
+        return skip_quoted(lexer, quote, false) ? TOKEN_QUOTED : TOKEN_UNCLOSED;
     if (is_operator(c))
         count_in_run(lexer);
     lexer->at++;
-    return LEXEME_SYMBOL;
+    return TOKEN_SYMBOL;
 }
 
 struct lexer lexer_start(struct slice text, enum dialect dialect)
@@ -222,60 +222,60 @@ struct lexer lexer_start(struct slice text, enum dialect dialect)
     return (struct lexer){.at = at, .end = at + text.size, .dialect = dialect, .run_end = at};
 }
 
-struct lexeme lexer_next(struct lexer *lexer)
+struct token lexer_next(struct lexer *lexer)
 {
-    enum lexeme_kind kind = LEXEME_UNCLOSED;
+    enum token_kind kind = TOKEN_UNCLOSED;
     const char *start;
 
     do {
         skip_blanks(lexer);
         start = lexer->at;
         if (!looks_at(lexer, "/*")) {
-            kind = start < lexer->end ? read_lexeme(lexer) : LEXEME_END;
+            kind = start < lexer->end ? read_lexeme(lexer) : TOKEN_END;
             break;
         }
     } while (skip_block_comment(lexer));
-    return (struct lexeme){kind, {start, (size_t)(lexer->at - start)}};
+    return (struct token){kind, {start, (size_t)(lexer->at - start)}};
 }
 
 bool lexer_split(struct slice *rest, struct slice *text)
 {
     struct lexer lexer = lexer_start(*rest, DIALECT_POSTGRES);
     const char *start = lexer.at;
-    struct lexeme lexeme = lexer_next(&lexer);
+    struct token token = lexer_next(&lexer);
 
-    for (; lexeme_is(lexeme, ";"); lexeme = lexer_next(&lexer))
+    for (; token_is(token, ";"); token = lexer_next(&lexer))
         start = lexer.at;
-    if (lexeme.kind == LEXEME_END)
+    if (token.kind == TOKEN_END)
         return false;
-    while (lexeme.kind != LEXEME_END && !lexeme_is(lexeme, ";"))
-        lexeme = lexer_next(&lexer);
-    *text = (struct slice){start, (size_t)(lexeme.text.data - start)};
+    while (token.kind != TOKEN_END && !token_is(token, ";"))
+        token = lexer_next(&lexer);
+    *text = (struct slice){start, (size_t)(token.text.data - start)};
     *rest = (struct slice){lexer.at, (size_t)(lexer.end - lexer.at)};
     return true;
 }
 
-bool lexeme_is(struct lexeme lexeme, const char *text)
+bool token_is(struct token token, const char *text)
 {
-    return (lexeme.kind == LEXEME_WORD || lexeme.kind == LEXEME_SYMBOL) &&
-           slice_is_folded(lexeme.text, text);
+    return (token.kind == TOKEN_WORD || token.kind == TOKEN_SYMBOL) &&
+           slice_is_folded(token.text, text);
 }
 
-bool lexeme_among(struct lexeme lexeme, const char *list)
+bool token_among(struct token token, const char *list)
 {
     char word[NAME_BYTES + 1];
 
-    if (lexeme.kind != LEXEME_WORD)
+    if (token.kind != TOKEN_WORD)
         return false;
-    lexeme_name(lexeme, word);
+    token_name(token, word);
     return names_have(list, word);
 }
 
-void lexeme_name(struct lexeme lexeme, char name[NAME_BYTES + 1])
+void token_name(struct token token, char name[NAME_BYTES + 1])
 {
-    bool quoted = lexeme.kind == LEXEME_QUOTED;
-    const char *at = lexeme.text.data + quoted;
-    const char *end = lexeme.text.data + lexeme.text.size - quoted;
+    bool quoted = token.kind == TOKEN_QUOTED;
+    const char *at = token.text.data + quoted;
+    const char *end = token.text.data + token.text.size - quoted;
     size_t size = 0;
 
     for (; at < end && size < NAME_BYTES; at += 1 + (*at == '"'))

@@ -10,19 +10,19 @@ enum {
     NAME_BYTES = 63 /* PostgreSQL cuts a longer name */
 };
 
-enum lexeme_kind {
-    LEXEME_END,
-    LEXEME_WORD,
-    LEXEME_QUOTED, /* an identifier, with its quotes */
-    LEXEME_STRING,
-    LEXEME_NUMBER,    /* with any letters that cling to it */
-    LEXEME_PARAMETER, /* likewise */
-    LEXEME_SYMBOL,    /* one character */
-    LEXEME_UNCLOSED,  /* a quote or comment that runs to the end */
+enum token_kind {
+    TOKEN_END,
+    TOKEN_WORD,
+    TOKEN_QUOTED, /* an identifier, with its quotes */
+    TOKEN_STRING,
+    TOKEN_NUMBER,    /* with any letters that cling to it */
+    TOKEN_PARAMETER, /* likewise */
+    TOKEN_SYMBOL,    /* one character */
+    TOKEN_UNCLOSED,  /* a quote or comment that runs to the end */
 };
 
-struct lexeme {
-    enum lexeme_kind kind;
+struct token {
+    enum token_kind kind;
     struct slice text;
 };
 
@@ -41,14 +41,14 @@ struct lexer {
 
 struct lexer lexer_start(struct slice text, enum dialect dialect);
 /* Skips white space and comments. */
-struct lexeme lexer_next(struct lexer *lexer);
+struct token lexer_next(struct lexer *lexer);
 
 /* Takes the next statement that is not blank from `rest`, without its semicolon. */
 bool lexer_split(struct slice *rest, struct slice *text);
 
 /* Whether it is that symbol, or that word without quotes in any letter case. */
-bool lexeme_is(struct lexeme lexeme, const char *text);
+bool token_is(struct token token, const char *text);
 /* Whether it is a word without quotes that is in a list, as names_have() takes it. */
-bool lexeme_among(struct lexeme lexeme, const char *list);
+bool token_among(struct token token, const char *list);
 /* The name that a word or a quoted identifier stands for. */
-void lexeme_name(struct lexeme lexeme, char name[NAME_BYTES + 1]);
+void token_name(struct token token, char name[NAME_BYTES + 1]);

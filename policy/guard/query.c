@@ -5,7 +5,7 @@
 #include "policy/guard/judge.h"
 #include "policy/guard/names.h"
 
-bool query_refuse(struct judge *judge, const struct node *node)
+bool query_refuse(struct judge *judge, const struct twig *node)
 {
     static const struct {
         const char *type;
@@ -20,62 +20,62 @@ bool query_refuse(struct judge *judge, const struct node *node)
     };
 
     for (size_t i = 0; i < COUNT_OF(commands); i++)
-        if (node_is(node, commands[i].type))
+        if (twig_is(node, commands[i].type))
             return judge_refuse(judge, commands[i].command, NULL);
     return judge_refuse_command(judge);
 }
 
-static bool visit_into(struct judge *judge, const struct node *clause)
+static bool visit_into(struct judge *judge, const struct twig *clause)
 {
     (void)clause;
     return judge_refuse_into(judge);
 }
 
-static bool visit_lock(struct judge *judge, const struct node *clauses)
+static bool visit_lock(struct judge *judge, const struct twig *clauses)
 {
-    const struct node *clause = node_get(node_first(clauses), "LockingClause");
+    const struct twig *clause = twig_get(twig_first(clauses), "LockingClause");
 
-    if (node_says(clause, "strength", "LCS_FORKEYSHARE"))
+    if (twig_says(clause, "strength", "LCS_FORKEYSHARE"))
         return judge_refuse_lock(judge, "SELECT FOR KEY SHARE");
-    if (node_says(clause, "strength", "LCS_FORSHARE"))
+    if (twig_says(clause, "strength", "LCS_FORSHARE"))
         return judge_refuse_lock(judge, "SELECT FOR SHARE");
-    if (node_says(clause, "strength", "LCS_FORNOKEYUPDATE"))
+    if (twig_says(clause, "strength", "LCS_FORNOKEYUPDATE"))
         return judge_refuse_lock(judge, "SELECT FOR NO KEY UPDATE");
     return judge_refuse_lock(judge, "SELECT FOR UPDATE");
 }
 
 /* No cast but to plain text: 'role.x'::varchar(4) is another name than it seems. */
-static const char *setting_name(const struct node *argument)
+static const char *setting_name(const struct twig *argument)
 {
-    const struct node *type = node_get(argument, "TypeCast.typeName");
-    struct dotted_name name = node_name(node_get(type, "names"));
+    const struct twig *type = twig_get(argument, "TypeCast.typeName");
+    struct dotted_name name = twig_name(twig_get(type, "names"));
 
-    if (node_has_only(type, "names typemod") && names_are_system(name.qualifier) &&
+    if (twig_has_only(type, "names typemod") && names_are_system(name.qualifier) &&
         names_have("text varchar", name.name))
-        argument = node_get(argument, "TypeCast.arg");
-    return node_text(argument, "A_Const.sval.sval");
+        argument = twig_get(argument, "TypeCast.arg");
+    return twig_text(argument, "A_Const.sval.sval");
 }
 
-static bool visit_call(struct judge *judge, const struct node *funcname)
+static bool visit_call(struct judge *judge, const struct twig *funcname)
 {
-    struct dotted_name function = node_name(funcname);
-    const struct node *call = node_parent(funcname);
-    const struct node *arguments = node_get(call, "args");
-    size_t count = node_count(arguments);
+    struct dotted_name function = twig_name(funcname);
+    const struct twig *call = twig_parent(funcname);
+    const struct twig *arguments = twig_get(call, "args");
+    size_t count = twig_count(arguments);
 
-    if (node_says(call, "agg_within_group", "true"))
-        count += node_count(node_get(call, "agg_order"));
+    if (twig_says(call, "agg_within_group", "true"))
+        count += twig_count(twig_get(call, "agg_order"));
     if (strcmp(function.name, "set_config") != 0)
         return judge_function(judge, function, (int)count);
 
-    const char *name = setting_name(node_first(arguments));
-    const struct node *local =
-        node_get(node_next(node_next(node_first(arguments))), "A_Const.boolval");
+    const char *name = setting_name(twig_first(arguments));
+    const struct twig *local =
+        twig_get(twig_next(twig_next(twig_first(arguments))), "A_Const.boolval");
     if (judge->statement.kind != STATEMENT_QUERY || !names_are_system(function.qualifier) ||
         count != 3 || !name || !local)
         return judge_function(judge, function, ARGUMENTS_UNKNOWN);
     judge->statement.flags |= STATEMENT_READS_SETTINGS;
-    return judge_change(judge, name, NULL, node_says(local, "boolval", "true"));
+    return judge_change(judge, name, NULL, twig_says(local, "boolval", "true"));
 }
 
 static bool judge_field(struct judge *judge, const char *name)
@@ -84,42 +84,42 @@ static bool judge_field(struct judge *judge, const char *name)
 }
 
 /* Where x has no such column, x.name is name(x). */
-static bool visit_column(struct judge *judge, const struct node *column)
+static bool visit_column(struct judge *judge, const struct twig *column)
 {
-    const struct node *fields = node_get(column, "fields");
+    const struct twig *fields = twig_get(column, "fields");
 
-    return node_only(fields) || judge_field(judge, node_name(fields).name);
+    return twig_only(fields) || judge_field(judge, twig_name(fields).name);
 }
 
-static bool visit_indirection(struct judge *judge, const struct node *steps)
+static bool visit_indirection(struct judge *judge, const struct twig *steps)
 {
-    for (const struct node *step = node_first(steps); step; step = node_next(step))
-        if (!judge_field(judge, node_text(step, "String.sval")))
+    for (const struct twig *step = twig_first(steps); step; step = twig_next(step))
+        if (!judge_field(judge, twig_text(step, "String.sval")))
             return false;
     return true;
 }
 
-static bool visit_parameter(struct judge *judge, const struct node *parameter)
+static bool visit_parameter(struct judge *judge, const struct twig *parameter)
 {
-    return judge_parameter(judge, node_number(parameter, "number"));
+    return judge_parameter(judge, twig_number(parameter, "number"));
 }
 
-static bool visit_constant(struct judge *judge, const struct node *constant)
+static bool visit_constant(struct judge *judge, const struct twig *constant)
 {
-    judge_literal(judge, slice_of(node_text(constant, "sval.sval")));
+    judge_literal(judge, slice_of(twig_text(constant, "sval.sval")));
     return true;
 }
 
-static bool visit_keyword_function(struct judge *judge, const struct node *function)
+static bool visit_keyword_function(struct judge *judge, const struct twig *function)
 {
-    const char *op = node_text(function, "op");
+    const char *op = twig_text(function, "op");
 
     if (op && (strstr(op, "DATE") || strstr(op, "TIME")))
         judge->statement.flags |= STATEMENT_READS_CLOCK;
     return true;
 }
 
-static bool visit_relation(struct judge *judge, const struct node *relname)
+static bool visit_relation(struct judge *judge, const struct twig *relname)
 {
     judge->statement.flags |= names_relation_flags(relname->text);
     return true;
@@ -132,7 +132,7 @@ static bool visit_relation(struct judge *judge, const struct node *relname)
 
 static const struct {
     struct slice key;
-    bool (*visit)(struct judge *judge, const struct node *node);
+    bool (*visit)(struct judge *judge, const struct twig *node);
 } visitors[] = {
     {KEY("intoClause"), visit_into},         {KEY("lockingClause"), visit_lock},
     {KEY("funcname"), visit_call},           {KEY("ColumnRef"), visit_column},
@@ -141,7 +141,7 @@ static const struct {
     {KEY("relname"), visit_relation},
 };
 
-static bool visit(struct judge *judge, const struct node *node)
+static bool visit(struct judge *judge, const struct twig *node)
 {
     struct slice key = {node->key, node->key_size};
     const size_t suffix = strlen("Stmt");
@@ -149,14 +149,14 @@ static bool visit(struct judge *judge, const struct node *node)
     if (key.size <= suffix)
         return true;
     if (memcmp(key.data + key.size - suffix, "Stmt", suffix) == 0)
-        return node_is(node, "SelectStmt") || query_refuse(judge, node);
+        return twig_is(node, "SelectStmt") || query_refuse(judge, node);
     for (size_t i = 0; i < COUNT_OF(visitors); i++)
         if (slice_equal(key, visitors[i].key))
             return visitors[i].visit(judge, node);
     return true;
 }
 
-bool query_judge(struct judge *judge, const struct node *query)
+bool query_judge(struct judge *judge, const struct twig *query)
 {
     for (uint32_t i = 0; query && i < query->size; i++)
         if (!visit(judge, query + i))

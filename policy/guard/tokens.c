@@ -13,10 +13,10 @@
 struct scan {
     struct judge *judge;
     struct lexer lexer;
-    struct lexeme before[2]; /* the nearest first */
-    struct lexeme current;
-    struct lexeme next;
-    long depth; /* of parentheses, after the current lexeme */
+    struct token before[2]; /* the nearest first */
+    struct token current;
+    struct token next;
+    long depth; /* of parentheses, after the current token */
 };
 
 static void advance(struct scan *scan)
@@ -25,7 +25,7 @@ static void advance(struct scan *scan)
     scan->before[0] = scan->current;
     scan->current = scan->next;
     scan->next = lexer_next(&scan->lexer);
-    scan->depth += lexeme_is(scan->current, "(") - lexeme_is(scan->current, ")");
+    scan->depth += token_is(scan->current, "(") - token_is(scan->current, ")");
 }
 
 static struct scan scan_start(struct judge *judge, struct slice text)
@@ -39,7 +39,7 @@ static struct scan scan_start(struct judge *judge, struct slice text)
 
 static bool accept_word(struct scan *scan, const char *words)
 {
-    bool found = lexeme_among(scan->current, words);
+    bool found = token_among(scan->current, words);
 
     if (found)
         advance(scan);
@@ -48,14 +48,14 @@ static bool accept_word(struct scan *scan, const char *words)
 
 static void skip_parentheses(struct scan *scan)
 {
-    while (scan->depth > 0 && scan->current.kind != LEXEME_END)
+    while (scan->depth > 0 && scan->current.kind != TOKEN_END)
         advance(scan);
     advance(scan);
 }
 
-static bool is_name(struct lexeme lexeme)
+static bool is_name(struct token token)
 {
-    return lexeme.kind == LEXEME_WORD || lexeme.kind == LEXEME_QUOTED;
+    return token.kind == TOKEN_WORD || token.kind == TOKEN_QUOTED;
 }
 
 static bool refuse_unread(struct judge *judge, const char *what)
@@ -71,23 +71,23 @@ static bool is_doubtful(const struct scan *scan)
 {
     struct slice text = scan->current.text;
 
-    if (scan->current.kind == LEXEME_NUMBER)
+    if (scan->current.kind == TOKEN_NUMBER)
         return strspn(text.data, "0123456789abcdefABCDEFoOxX_.") < text.size;
-    if (scan->current.kind == LEXEME_PARAMETER)
+    if (scan->current.kind == TOKEN_PARAMETER)
         return strspn(text.data + 1, "0123456789") < text.size - 1;
-    if (scan->current.kind == LEXEME_SYMBOL)
+    if (scan->current.kind == TOKEN_SYMBOL)
         return *text.data < ' ' || *text.data == '$';
-    return scan->current.kind == LEXEME_UNCLOSED;
+    return scan->current.kind == TOKEN_UNCLOSED;
 }
 
 bool tokens_suffice(struct slice text)
 {
     struct scan scan = scan_start(NULL, text);
 
-    if (!lexeme_is(scan.current, "(") &&
-        !lexeme_among(scan.current, QUERY_WORDS " explain declare copy " COMMAND_WORDS))
+    if (!token_is(scan.current, "(") &&
+        !token_among(scan.current, QUERY_WORDS " explain declare copy " COMMAND_WORDS))
         return false;
-    for (; scan.current.kind != LEXEME_END; advance(&scan))
+    for (; scan.current.kind != TOKEN_END; advance(&scan))
         if (scan.depth < 0 || is_doubtful(&scan))
             return false;
     return scan.depth == 0;
@@ -104,45 +104,45 @@ static bool judge_keyword(struct scan *scan)
     };
 
     for (size_t i = 0; i < COUNT_OF(refused); i++)
-        if (lexeme_is(scan->current, refused[i].word))
+        if (token_is(scan->current, refused[i].word))
             return refuse_unread(scan->judge, refused[i].what);
-    if (lexeme_is(scan->current, "share") && lexeme_among(scan->before[0], "for key"))
+    if (token_is(scan->current, "share") && token_among(scan->before[0], "for key"))
         return judge_refuse_lock(scan->judge, "SELECT FOR SHARE");
-    if (lexeme_among(scan->current, "current_date current_time current_timestamp localtime "
-                                    "localtimestamp"))
+    if (token_among(scan->current, "current_date current_time current_timestamp localtime "
+                                   "localtimestamp"))
         scan->judge->statement.flags |= STATEMENT_READS_CLOCK;
     return true;
 }
 
 static bool judge_name(struct scan *scan)
 {
-    bool dotted = lexeme_is(scan->before[0], ".");
+    bool dotted = token_is(scan->before[0], ".");
     char qualifier[NAME_BYTES + 1] = "";
     char name[NAME_BYTES + 1];
 
-    if (scan->current.kind == LEXEME_QUOTED && lexeme_is(scan->before[0], "&") &&
-        lexeme_is(scan->before[1], "u"))
+    if (scan->current.kind == TOKEN_QUOTED && token_is(scan->before[0], "&") &&
+        token_is(scan->before[1], "u"))
         return refuse_unread(scan->judge, "a name written as U&\"...\"");
-    lexeme_name(scan->current, name);
+    token_name(scan->current, name);
     scan->judge->statement.flags |= names_relation_flags(name);
-    if (!lexeme_is(scan->next, "("))
+    if (!token_is(scan->next, "("))
         return !dotted || judge_function(scan->judge, (struct dotted_name){"", name}, 1);
-    if (lexeme_is(scan->before[0], "tablesample") && names_have("system bernoulli", name))
+    if (token_is(scan->before[0], "tablesample") && names_have("system bernoulli", name))
         return true;
     if (dotted && is_name(scan->before[1]))
-        lexeme_name(scan->before[1], qualifier);
+        token_name(scan->before[1], qualifier);
     return judge_function(scan->judge, (struct dotted_name){qualifier, name}, ARGUMENTS_UNKNOWN);
 }
 
 static bool judge_lexeme(struct scan *scan)
 {
-    struct lexeme lexeme = scan->current;
+    struct token token = scan->current;
 
-    if (lexeme.kind == LEXEME_STRING)
-        judge_literal(scan->judge, lexeme.text);
-    if (lexeme.kind == LEXEME_PARAMETER)
-        return judge_parameter(scan->judge, strtol(lexeme.text.data + 1, NULL, 10));
-    return !is_name(lexeme) || (judge_keyword(scan) && judge_name(scan));
+    if (token.kind == TOKEN_STRING)
+        judge_literal(scan->judge, token.text);
+    if (token.kind == TOKEN_PARAMETER)
+        return judge_parameter(scan->judge, strtol(token.text.data + 1, NULL, 10));
+    return !is_name(token) || (judge_keyword(scan) && judge_name(scan));
 }
 
 /* The readers of a statement's head leave the scan where its query should begin. */
@@ -151,8 +151,8 @@ static bool read_explain(struct scan *scan)
 {
     scan->judge->statement.kind = STATEMENT_EXPLAIN;
     scan->judge->statement.tag = "EXPLAIN";
-    if (lexeme_is(scan->current, "(") && !lexeme_is(scan->next, "(") &&
-        !lexeme_among(scan->next, QUERY_WORDS))
+    if (token_is(scan->current, "(") && !token_is(scan->next, "(") &&
+        !token_among(scan->next, QUERY_WORDS))
         skip_parentheses(scan);
     while (accept_word(scan, "analyze analyse verbose"))
         continue;
@@ -165,14 +165,14 @@ static bool read_declare(struct scan *scan)
     char name[NAME_BYTES + 1] = "";
 
     if (is_name(scan->current))
-        lexeme_name(scan->current, name);
+        token_name(scan->current, name);
     judge->statement.kind = STATEMENT_DECLARE;
     judge->statement.tag = "DECLARE CURSOR";
     judge->statement.name = judge_keep(judge, name);
     advance(scan);
     while (accept_word(scan, "binary asensitive insensitive no scroll cursor without hold"))
         continue;
-    if (lexeme_is(scan->current, "with"))
+    if (token_is(scan->current, "with"))
         return judge_refuse_hold(judge);
     return accept_word(scan, "for") || refuse_unread(judge, "this DECLARE");
 }
@@ -184,14 +184,14 @@ static bool read_copy(struct scan *scan)
     scan->judge->statement.kind = STATEMENT_COPY_OUT;
     scan->judge->statement.tag = "COPY";
     skip_parentheses(&rest);
-    if (lexeme_is(scan->current, "(") && accept_word(&rest, "to") && accept_word(&rest, "stdout"))
+    if (token_is(scan->current, "(") && accept_word(&rest, "to") && accept_word(&rest, "stdout"))
         return true;
     return judge_refuse_copy(scan->judge, "this COPY");
 }
 
 static bool read_head(struct scan *scan)
 {
-    if (lexeme_among(scan->current, COMMAND_WORDS))
+    if (token_among(scan->current, COMMAND_WORDS))
         return judge_refuse_command(scan->judge);
     if (accept_word(scan, "explain"))
         return read_explain(scan);
@@ -210,14 +210,14 @@ bool tokens_judge(struct judge *judge)
 
     if (!read_head(&scan))
         return false;
-    while (lexeme_is(scan.current, "("))
+    while (token_is(scan.current, "("))
         advance(&scan);
-    if (!lexeme_among(scan.current, QUERY_WORDS))
+    if (!token_among(scan.current, QUERY_WORDS))
         return judge_keyword(&scan) && refuse_unread(judge, "anything but a plain query");
 
     /* Strings are not decoded here, so any of them may spell 'now'. */
     judge->statement.flags |= STATEMENT_FREEZES;
-    for (scan = scan_start(judge, judge->statement.text); scan.current.kind != LEXEME_END;
+    for (scan = scan_start(judge, judge->statement.text); scan.current.kind != TOKEN_END;
          advance(&scan))
         if (!judge_lexeme(&scan))
             return false;

@@ -8,7 +8,7 @@
 
 struct reader {
     char *at;
-    struct node *nodes;
+    struct twig *nodes;
     uint32_t count;
     uint32_t capacity;
     uint32_t open; /* the innermost object or list */
@@ -62,18 +62,18 @@ static const char *read_bare(struct reader *reader)
     return start;
 }
 
-static struct node *add_node(struct reader *reader, struct slice key)
+static struct twig *add_node(struct reader *reader, struct slice key)
 {
     if (reader->count == reader->capacity) {
         uint32_t capacity = reader->capacity ? 2 * reader->capacity : 128;
-        struct node *nodes = realloc(reader->nodes, capacity * sizeof *nodes);
+        struct twig *nodes = realloc(reader->nodes, capacity * sizeof *nodes);
 
         if (!nodes)
             return NULL;
         reader->nodes = nodes;
         reader->capacity = capacity;
     }
-    reader->nodes[reader->count] = (struct node){
+    reader->nodes[reader->count] = (struct twig){
         .key = key.data,
         .key_size = (uint32_t)key.size,
         .size = 1,
@@ -95,7 +95,7 @@ static bool open_node(struct reader *reader, struct error *error)
 
 static void close_node(struct reader *reader)
 {
-    struct node *node = &reader->nodes[reader->open];
+    struct twig *node = &reader->nodes[reader->open];
 
     reader->at++;
     reader->depth--;
@@ -120,7 +120,7 @@ static bool read_member(struct reader *reader, struct error *error)
         return true;
     }
 
-    struct node *node = add_node(reader, key);
+    struct twig *node = add_node(reader, key);
     if (!node)
         return error_no_memory(error);
     node->text = text.data;
@@ -172,48 +172,48 @@ void tree_clear(struct tree *tree)
     *tree = (struct tree){0};
 }
 
-const struct node *node_parent(const struct node *node)
+const struct twig *twig_parent(const struct twig *node)
 {
     return node && node->up ? node - node->up : NULL;
 }
 
-const struct node *node_first(const struct node *node)
+const struct twig *twig_first(const struct twig *node)
 {
     return node && node->size > 1 ? node + 1 : NULL;
 }
 
-const struct node *node_next(const struct node *node)
+const struct twig *twig_next(const struct twig *node)
 {
-    const struct node *parent = node_parent(node);
+    const struct twig *parent = twig_parent(node);
 
     return parent && node + node->size < parent + parent->size ? node + node->size : NULL;
 }
 
-const struct node *node_only(const struct node *node)
+const struct twig *twig_only(const struct twig *node)
 {
-    const struct node *first = node_first(node);
+    const struct twig *first = twig_first(node);
 
-    return node_next(first) ? NULL : first;
+    return twig_next(first) ? NULL : first;
 }
 
-size_t node_count(const struct node *node)
+size_t twig_count(const struct twig *node)
 {
     size_t count = 0;
 
-    for (node = node_first(node); node; node = node_next(node))
+    for (node = twig_first(node); node; node = twig_next(node))
         count++;
     return count;
 }
 
-const struct node *node_get(const struct node *node, const char *path)
+const struct twig *twig_get(const struct twig *node, const char *path)
 {
     while (node) {
         const char *end = strchrnul(path, '.');
         struct slice key = {path, (size_t)(end - path)};
 
-        node = node_first(node);
+        node = twig_first(node);
         while (node && !slice_equal((struct slice){node->key, node->key_size}, key))
-            node = node_next(node);
+            node = twig_next(node);
         if (!*end)
             break;
         path = end + 1;
@@ -221,40 +221,40 @@ const struct node *node_get(const struct node *node, const char *path)
     return node;
 }
 
-const char *node_text(const struct node *node, const char *path)
+const char *twig_text(const struct twig *node, const char *path)
 {
-    node = node_get(node, path);
+    node = twig_get(node, path);
     return node ? node->text : NULL;
 }
 
-bool node_says(const struct node *node, const char *path, const char *text)
+bool twig_says(const struct twig *node, const char *path, const char *text)
 {
-    const char *found = node_text(node, path);
+    const char *found = twig_text(node, path);
 
     return found && strcmp(found, text) == 0;
 }
 
-long node_number(const struct node *node, const char *path)
+long twig_number(const struct twig *node, const char *path)
 {
-    const char *text = node_text(node, path);
+    const char *text = twig_text(node, path);
 
     return text ? strtol(text, NULL, 10) : 0;
 }
 
-bool node_has_only(const struct node *node, const char *fields)
+bool twig_has_only(const struct twig *node, const char *fields)
 {
-    for (const struct node *field = node_first(node); field; field = node_next(field))
+    for (const struct twig *field = twig_first(node); field; field = twig_next(field))
         if (!names_have(fields, field->key))
             return false;
     return node != NULL;
 }
 
-struct dotted_name node_name(const struct node *list)
+struct dotted_name twig_name(const struct twig *list)
 {
     struct dotted_name name = {"", ""};
 
-    for (const struct node *part = node_first(list); part; part = node_next(part)) {
-        const char *text = node_text(part, "String.sval");
+    for (const struct twig *part = twig_first(list); part; part = twig_next(part)) {
+        const char *text = twig_text(part, "String.sval");
 
         name = (struct dotted_name){name.name, text ? text : ""};
     }

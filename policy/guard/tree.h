@@ -10,7 +10,7 @@
 #include "protocol/error.h"
 #include "protocol/slice.h"
 
-struct node {
+struct twig {
     const char *key;   /* "" in a list */
     const char *text;  /* of a string, a number or a boolean; else NULL */
     uint32_t size;     /* this node and its descendants */
@@ -20,7 +20,7 @@ struct node {
 };
 
 struct tree {
-    struct node *nodes;
+    struct twig *nodes;
     char *json; /* holds the nodes' strings */
 };
 
@@ -30,25 +30,25 @@ void tree_clear(struct tree *tree);
 
 /* All of these take NULL for a node that is not there, and return NULL, 0 or false for it. */
 
-static inline bool node_is(const struct node *node, const char *key)
+static inline bool twig_is(const struct twig *node, const char *key)
 {
     return node && node->key_size == strlen(key) && memcmp(node->key, key, strlen(key)) == 0;
 }
 
-const struct node *node_parent(const struct node *node);
-const struct node *node_first(const struct node *node);
-const struct node *node_next(const struct node *node);
+const struct twig *twig_parent(const struct twig *node);
+const struct twig *twig_first(const struct twig *node);
+const struct twig *twig_next(const struct twig *node);
 /* The one child, if there are no others. */
-const struct node *node_only(const struct node *node);
-size_t node_count(const struct node *node);
+const struct twig *twig_only(const struct twig *node);
+size_t twig_count(const struct twig *node);
 
 /* The descendant at a path of keys with dots between them. */
-const struct node *node_get(const struct node *node, const char *path);
-const char *node_text(const struct node *node, const char *path);
-bool node_says(const struct node *node, const char *path, const char *text);
-long node_number(const struct node *node, const char *path);
+const struct twig *twig_get(const struct twig *node, const char *path);
+const char *twig_text(const struct twig *node, const char *path);
+bool twig_says(const struct twig *node, const char *path, const char *text);
+long twig_number(const struct twig *node, const char *path);
 /* Whether it has no fields but those in a list, as names_have() takes it. */
-bool node_has_only(const struct node *node, const char *fields);
+bool twig_has_only(const struct twig *node, const char *fields);
 
 /* The last two parts of a dotted name. Each is "" where it is missing or is a star. */
 struct dotted_name {
@@ -56,4 +56,4 @@ struct dotted_name {
     const char *name;
 };
 
-struct dotted_name node_name(const struct node *list);
+struct dotted_name twig_name(const struct twig *list);
