@@ -115,7 +115,7 @@ def test_values_stay_where_they_are_put(conn, api):
 def test_what_could_leave_base_url_is_never_sent(conn, api):
     for path in (None, "/../admin", "/%2e%2e/admin", api.url + "/admin", "/a\\b", "/a\r\nX: 1"):
         refusal("22023", conn, path)
-    for value in ("..", "", f"{SECRET}/refunds", None, [SECRET]):
+    for value in ("..", "", f"{SECRET}/refunds", "%2e%2e"):
         refusal("22023", conn, "/orders/{value}", value=value)
     assert api.requests == []
 
