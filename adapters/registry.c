@@ -1,9 +1,11 @@
 #include "adapters/adapter.h"
 #include "adapters/postgres/postgres.h"
+#include "adapters/sqlite/sqlite.h"
 #include "adapters/web/web.h"
 
 const struct adapter *const adapters[] = {
     &postgres_adapter,
+    &sqlite_adapter,
     &http_adapter,
     &mcp_adapter,
     NULL,

@@ -1,1 +1,7 @@
-sources += files()
+sources += files(
+  'database.c',
+  'query.c',
+  'sqlite.c',
+  'value.c',
+)
+needs += [dependency('sqlite3'), cc.find_library('m')]

@@ -1,1 +1,5 @@
-sources += files()
+sources += files(
+  'exchange.c',
+  'link.c',
+  'plan.c',
+)

@@ -1,7 +1,10 @@
 sources += files(
   'dialect.c',
+  'infer.c',
   'native.c',
   'pragma.c',
   'rewrite.c',
   'scanner.c',
+  'shape.c',
+  'term.c',
 )

@@ -1,0 +1,53 @@
+/* What the files of the SQLite adapter share. */
+#pragma once
+
+#include "adapters/threaded/link.h"
+#include "adapters/threaded/plan.h"
+
+#include <sqlite3.h>
+#include <sys/stat.h>
+
+struct sqlite_source {
+    struct source source;
+    char *path;
+};
+
+struct sqlite_link {
+    struct threaded_link threaded;
+    const char *path;
+
+    pthread_mutex_t lock; /* held to replace `db`, and by the loop to interrupt it */
+    sqlite3 *db;
+    struct stat file;      /* as it was when opened */
+    sqlite3_stmt *version; /* reads the schema's version, and so holds the read transaction */
+    int64_t known_version;
+    struct error refusal; /* the authorizer's latest */
+
+    struct schema schema;
+    unsigned view_depth;
+    struct plans plans;
+};
+
+/* database.c: the connection, and all that keeps it read-only. */
+
+/* Opens the file, in place of any that was open. */
+MUST_CHECK bool database_open(struct sqlite_link *link, struct error *error);
+void database_close(struct sqlite_link *link);
+/* Starts a read of the file that is at the path now, under its present schema. */
+MUST_CHECK bool database_begin(struct sqlite_link *link, struct error *error);
+void database_end(struct sqlite_link *link);
+/* Translates the connection's last error. Returns false. */
+bool database_fail(struct sqlite_link *link, struct error *error);
+
+/* query.c: the driver's `run`, and the schema's `list`. */
+
+bool query_run(struct threaded_link *threaded, struct exchange *exchange, struct error *error);
+void query_list_columns(struct schema *schema, struct slice table, struct inference *inference);
+
+/* value.c */
+
+/* Sets one value of the exchange's row from the statement's. */
+MUST_CHECK bool value_fetch(struct exchange *exchange, sqlite3_stmt *statement, size_t index,
+                            struct error *error);
+/* The collation NATIVE_INSTANT_COLLATION. */
+int value_compare_instants(void *unused, int a_size, const void *a, int b_size, const void *b);

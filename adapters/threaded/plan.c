@@ -1,0 +1,106 @@
+#include "adapters/threaded/plan.h"
+
+#include <stdlib.h>
+
+enum {
+    MOST_PLANS = 128,
+    MOST_BYTES = 256 << 10, /* of their texts, besides the latest */
+};
+
+void plans_init(struct plans *plans, struct schema *schema, void (*release)(void *prepared))
+{
+    *plans = (struct plans){.schema = schema, .release = release};
+    ring_init(&plans->recent);
+}
+
+static void free_plan(struct plan *plan)
+{
+    buffer_clear(&plan->key);
+    buffer_clear(&plan->types);
+    buffer_clear(&plan->shapes);
+    free(plan);
+}
+
+static void forget(struct plans *plans, struct ring *node)
+{
+    struct plan *plan = CONTAINER_OF(node, struct plan, recent);
+
+    table_remove(&plans->table, &plan->entry);
+    ring_remove(node);
+    plans->bytes -= buffer_size(&plan->key);
+    if (plan->prepared)
+        plans->release(plan->prepared);
+    free_plan(plan);
+}
+
+void plans_clear(struct plans *plans)
+{
+    RING_EACH (node, &plans->recent)
+        forget(plans, node);
+    table_clear(&plans->table, NULL);
+}
+
+static void make_room(struct plans *plans)
+{
+    RING_EACH (node, &plans->recent) {
+        if (plans->table.count < MOST_PLANS && plans->bytes <= MOST_BYTES)
+            return;
+        forget(plans, node);
+    }
+}
+
+static struct slice types_of(const struct exchange *exchange)
+{
+    return (struct slice){(char *)exchange->types,
+                          exchange->parameter_count * sizeof *exchange->types};
+}
+
+static struct plan *make_plan(struct plans *plans, struct exchange *exchange, struct slice key)
+{
+    struct plan *plan = calloc(1, sizeof *plan);
+
+    if (!plan)
+        return NULL;
+    make_room(plans);
+    buffer_put(&plan->key, key);
+    bool inferred = infer_query(scanner_on(exchange->dialect, exchange->text), plans->schema,
+                                exchange->types, exchange->parameter_count, &plan->shapes);
+    buffer_put(&plan->types, types_of(exchange));
+    if (!inferred || plan->key.failed || plan->types.failed ||
+        !table_add(&plans->table, &plan->entry, buffer_slice(&plan->key))) {
+        free_plan(plan);
+        return NULL;
+    }
+    ring_init(&plan->recent);
+    plans->bytes += key.size;
+    return plan;
+}
+
+struct plan *plans_get(struct plans *plans, struct exchange *exchange, struct error *error)
+{
+    struct buffer *key = &exchange->scratch;
+    struct plan *plan = NULL;
+
+    buffer_reset(key);
+    buffer_put_string(key, exchange->text);
+    buffer_put(key, types_of(exchange));
+    if (!key->failed) {
+        struct table_entry *entry = table_find(&plans->table, buffer_slice(key));
+        plan = entry ? CONTAINER_OF(entry, struct plan, entry)
+                     : make_plan(plans, exchange, buffer_slice(key));
+    }
+    if (!plan) {
+        error_no_memory(error);
+        return NULL;
+    }
+    ring_append(&plans->recent, &plan->recent);
+    memcpy(exchange->types, buffer_slice(&plan->types).data, buffer_size(&plan->types));
+    return plan;
+}
+
+struct shape plan_shape(const struct buffer *shapes, size_t index, size_t width)
+{
+    if (buffer_size(shapes) != width * sizeof(struct shape))
+        return SHAPE_UNKNOWN;
+    return ((const struct shape *)(void *)shapes->data)[index];
+}
