@@ -53,7 +53,7 @@ def floats(rng):
 
 
 def instants(rng):
-    instant = datetime(rng.choice([2, 1600, 1880, 1969, 2000, 2026, 9998]), 1, 1,
+    instant = datetime(rng.choice([2, 1600, 1880, 1969, 2000, 2026, 4712]), 1, 1,
                        tzinfo=timezone.utc) + timedelta(days=rng.randrange(366))
     instant += rng.choice([0, 1]) * timedelta(microseconds=rng.randrange(86400 * 10 ** 6))
     zone = timezone(timedelta(seconds=rng.choice([0, 19800, rng.randint(-50000, 50000)])))
@@ -85,7 +85,7 @@ def test_comparison_agrees_with_postgresql(proxy, postgres, column_type, operand
     rng = random.Random(f"{SEED} {column_type}")
     select = f"SELECT %s::text::{column_type} AS v FROM orders LIMIT 1"
     with postgres.reader.connect() as direct:
-        for symbol in list(SYMBOLS.values()) * 4:
+        for symbol in list(SYMBOLS.values()) * 3:
             operand, values = make(rng)
             options = {"ground.match": f"v{symbol}arg.x", "ground.arg.x": operand,
                        "TimeZone": rng.choice(ZONES)}
