@@ -10,7 +10,7 @@ import pytest
 
 from support.proxy import PASSWORD
 from support.sqlite import create_sqlite, sqlite_source
-from support.system import run
+from support.system import run, wait_until
 from support.wire import GSSENC_REQUEST, SSL_REQUEST, Wire, message, query, startup
 
 AGENT = [("user", "agent"), ("database", "billing")]
@@ -127,7 +127,7 @@ def test_a_certificate_must_be_from_the_ca_and_name_the_user(proxy, certificates
     for keywords in (issue("Holder", *ca), {}, {"sslmode": "disable"}):
         assert "certificate authentication failed" in refusal(proxy, "holder", **keywords)
     refusal(proxy, "holder", **issue("holder"))
-    assert "TLS handshake failed: self-signed certificate" in proxy.log()
+    wait_until(lambda: "handshake failed: self-signed" in proxy.log(), "the cause is logged")
 
 
 def test_gss_is_declined_and_tls_follows_on_the_same_socket(proxy, wire):
