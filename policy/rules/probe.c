@@ -190,13 +190,19 @@ void probe_reopen(struct probe *probe)
     probe->described = false;
 }
 
+static bool is_excusable(const struct probe *probe)
+{
+    return outage_of(probe->sqlstate) &&
+           !(probe->hurried && strcmp(probe->sqlstate, SQLSTATE_CANCELED) == 0);
+}
+
 enum verdict probe_verdict(const struct probe *probe)
 {
     if (probe->outcome == OUTCOME_PASS)
         return VERDICT_ALLOW;
     if (probe->outcome != OUTCOME_ERROR)
         return VERDICT_BLOCK;
-    if (probe->check->on_error == VERDICT_ALLOW && (probe->hurried || !outage_of(probe->sqlstate)))
+    if (probe->check->on_error == VERDICT_ALLOW && !is_excusable(probe))
         return VERDICT_BLOCK;
     return probe->check->on_error;
 }

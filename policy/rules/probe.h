@@ -27,7 +27,7 @@ struct probe {
     enum outcome outcome;
     char sqlstate[6]; /* of an OUTCOME_ERROR */
     char *reason;     /* of a failure or an error; holds no value; NULL without memory */
-    /* Set by the asker: the client cut the Source's time short, so an error excuses nothing. */
+    /* Set by the asker: the client cut the Source's time short, so a timeout is no outage. */
     bool hurried;
 
     struct buffer wire;

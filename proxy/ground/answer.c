@@ -14,7 +14,7 @@ static const struct refusal {
 } refusals[] = {
     [VERDICT_HOLD] = {SQLSTATE_HELD, "held", "Ask a person to approve the action."},
     [VERDICT_BLOCK] = {SQLSTATE_BLOCKED, "blocked",
-                       "Do not take the action. Check its arguments against the source first."},
+                       "Correct the arguments or, if a source gave no answer, try again later."},
 };
 
 /* Every verdict passes through here, once. */
