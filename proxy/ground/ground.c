@@ -188,6 +188,11 @@ static struct json_object *fetch_values(const struct action *action, struct slic
     else
         values = action_values(action, "value", &names, error);
     strings_clear(&names);
+    /* There is no action to block here, only a faulty call. */
+    if (!values && strcmp(error->sqlstate, SQLSTATE_BLOCKED) == 0) {
+        error_set(error, SQLSTATE_BAD_PARAMETER, "could not fill the path: %s", error->message);
+        error_hint(error, "Pass a string, a number or a boolean for each {name}.");
+    }
     return values;
 }
 
