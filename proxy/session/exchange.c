@@ -373,6 +373,7 @@ void exchange_execute(struct session *session, struct portal *portal, uint32_t l
         results_pay(session, OWED_PARSE | OWED_BIND);
         if (session->owed & OWED_COLUMNS && !session->in_query)
             message_put_empty(session_output(session), BACKEND_NO_DATA);
+        results_pay(session, OWED_COLUMNS);
         fail_early(exchange, &error);
     }
 }

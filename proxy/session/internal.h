@@ -53,7 +53,7 @@ struct portal {
     struct bind bind;
     uint64_t signature;    /* of the columns that the client expects; or 0 */
     struct buffer columns; /* a RowDescription or NoData, once it is known */
-    struct buffer rows;
+    struct buffer rows; /* not yet sent, with any notices and error that came among them */
     uint64_t row_count; /* produced so far */
     bool upstream;      /* the lease may have a portal of its name */
     char tag[32];
@@ -258,7 +258,7 @@ void exchange_free(struct exchange *exchange);
 void results_pay(struct session *session, unsigned replies);
 void results_take(struct exchange *exchange, struct message message);
 void results_fail(struct exchange *exchange, const struct error *error);
-/* Sends rows that the portal holds, as far as the limit allows. */
+/* Sends what the portal holds, as far as the limit allows. That may fail the exchange. */
 void results_send_held(struct exchange *exchange);
 /* After the last reply. Drops the exchange. */
 void results_finish(struct exchange *exchange);
@@ -276,9 +276,10 @@ enum route statement_route(const struct session *session, const struct statement
 bool statement_takes_snapshot(const struct statement *statement);
 /* Whether its rows are what a match judges. */
 bool statement_reads_data(const struct statement *statement);
-/* Before it runs, and after it has. */
+/* Before it is sent, as it starts to run, and after it has run. */
 MUST_CHECK bool statement_check(struct session *session, const struct statement *statement,
                                 struct error *error);
+void statement_warn(struct session *session, const struct statement *statement);
 MUST_CHECK bool statement_conclude(struct exchange *exchange, struct error *error);
 
 /* transaction.c */

@@ -78,7 +78,6 @@ void messages_end_query(struct session *session)
     judged_release(session->query);
     session->query = NULL;
     session->in_query = false;
-    portal_drop(session, portal_find(session, SLICE("")));
     session_ready(session);
 }
 
@@ -94,7 +93,13 @@ void messages_continue_query(struct session *session)
     const struct script *script = session->query->script;
     struct error error;
 
-    if (session->query_next == script->count) {
+    if (session->query_next > 0) {
+        portal_drop(session, portal_find(session, SLICE("")));
+        transaction_trim(session);
+    }
+    if (script->statements[0].kind == STATEMENT_EMPTY)
+        message_put_empty(session_output(session), BACKEND_EMPTY_QUERY);
+    if (script->statements[0].kind == STATEMENT_EMPTY || session->query_next == script->count) {
         messages_end_query(session);
         return;
     }

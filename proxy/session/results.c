@@ -106,6 +106,8 @@ static bool on_columns(struct exchange *exchange, struct message message, struct
     if (session->owed & OWED_COLUMNS && (message.type != BACKEND_NO_DATA || !session->in_query))
         message_put(session_output(session), message);
     results_pay(session, OWED_COLUMNS);
+    if (exchange->request.goal == REQUEST_EXECUTE)
+        statement_warn(session, exchange->statement);
     return begin_match(exchange, message, error);
 }
 
@@ -181,9 +183,16 @@ static bool on_row(struct exchange *exchange, struct message message, struct err
     return true;
 }
 
+/* What follows the last row that the client asked for belongs to its next Execute. */
+static bool is_early(const struct exchange *exchange)
+{
+    return exchange->sent == exchange->limit;
+}
+
 static bool on_other(struct exchange *exchange, struct message message, struct error *error)
 {
-    (void)error;
+    if (is_early(exchange))
+        return hold_row(exchange, message, error);
     message_put(session_output(exchange->session), message);
     return true;
 }
@@ -228,11 +237,13 @@ static size_t offset_of(const struct exchange *exchange)
 
 static bool on_error(struct exchange *exchange, struct message message, struct error *error)
 {
+    if (is_early(exchange)) {
+        exchange->suspended = false;
+        return hold_row(exchange, message, error);
+    }
     struct buffer *out = session_output(exchange->session);
     size_t mark = message_begin(out, BACKEND_ERROR);
     struct cursor cursor = cursor_on(message.body);
-
-    (void)error;
     for (uint8_t code; (code = cursor_u8(&cursor)) != 0;) {
         struct slice field = cursor_string(&cursor);
         buffer_put_u8(out, code);
@@ -277,11 +288,13 @@ void results_send_held(struct exchange *exchange)
     struct buffer *rows = &exchange->portal->rows;
     struct slice held = buffer_slice(rows);
     struct slice rest = held;
-    struct message row;
+    struct message message = {0};
 
     while (exchange->sent < exchange->limit &&
-           message_next(&rest, SIZE_MAX, &row) == DECODED_COMPLETE)
-        exchange->sent++;
+           message_next(&rest, SIZE_MAX, &message) == DECODED_COMPLETE)
+        exchange->sent += message.type == BACKEND_DATA_ROW;
+    if (message.type == BACKEND_ERROR)
+        exchange->state = EXCHANGE_FAILED;
     held.size -= rest.size;
     buffer_put(session_output(exchange->session), held);
     buffer_consume(rows, held.size);
@@ -333,6 +346,8 @@ static bool finish_execute(struct exchange *exchange, struct error *error)
     if (!portal_charge(exchange->session, portal, error))
         return false;
     results_send_held(exchange);
+    if (exchange->state == EXCHANGE_FAILED)
+        return true;
     if (portal->state == PORTAL_TRUNCATED && exchange->sent < exchange->limit)
         return held_too_much(error);
 
@@ -358,6 +373,8 @@ void results_finish(struct exchange *exchange)
 
     bool failed = exchange->state == EXCHANGE_FAILED;
     if (failed && exchange->portal) {
+        /* A Query's portal is left behind only by an error after planning. */
+        session->owed |= session->in_query && session->owed & OWED_COLUMNS ? OWED_BIND : 0;
         exchange->portal->state = PORTAL_FAILED;
         buffer_clear(&exchange->portal->rows);
     }

@@ -85,16 +85,6 @@ static bool set_characteristics(struct session *session, const struct statement 
            (modes.deferrable == STATED_NOT || transaction_change(session, deferrable, error));
 }
 
-static bool check_set(struct session *session, const struct statement *statement,
-                      struct error *error)
-{
-    (void)error;
-    if (statement->changes[0].local && !transaction_is_block(session))
-        session_warn(session, SQLSTATE_NO_TRANSACTION,
-                     "SET LOCAL can only be used in transaction blocks");
-    return true;
-}
-
 static bool set(struct session *session, const struct statement *statement, struct error *error)
 {
     /* What the Source runs is taken as the Source reads it back. */
@@ -227,7 +217,7 @@ static const struct kind {
     [STATEMENT_ROLLBACK_TO] = {ROUTE_PROXY, KIND_EXITS, NULL, roll_back_to},
     [STATEMENT_SET_TRANSACTION] = {ROUTE_PROXY, 0, NULL, set_transaction},
     [STATEMENT_SET_CHARACTERISTICS] = {ROUTE_PROXY, 0, NULL, set_characteristics},
-    [STATEMENT_SET] = {ROUTE_PROXY, 0, check_set, set},
+    [STATEMENT_SET] = {ROUTE_PROXY, 0, NULL, set},
     [STATEMENT_RESET_ALL] = {ROUTE_PROXY, 0, NULL, reset_all},
     [STATEMENT_SHOW] = {ROUTE_ANSWER},
     [STATEMENT_DEALLOCATE] = {ROUTE_PROXY, KIND_SNAPSHOT, check_prepared, deallocate},
@@ -331,6 +321,12 @@ bool statement_check(struct session *session, const struct statement *statement,
 {
     const struct kind *kind = &kinds[statement->kind];
     return !kind->check || kind->check(session, statement, error);
+}
+
+void statement_warn(struct session *session, const struct statement *statement)
+{
+    if (statement->kind == STATEMENT_SET && statement->changes[0].local && !transaction_is_block(session))
+        session_warn(session, SQLSTATE_NO_TRANSACTION, "SET LOCAL can only be used in transaction blocks");
 }
 
 static bool apply_read_back(struct exchange *exchange, struct error *error)
