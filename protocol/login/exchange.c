@@ -175,7 +175,7 @@ bool exchange_verify(struct exchange *exchange, struct slice body, struct buffer
            put_signature(exchange, out, error);
 }
 
-void exchange_clear(struct exchange *exchange)
+void exchange_wipe(struct exchange *exchange)
 {
     buffer_clear(&exchange->transcript);
     buffer_clear(&exchange->channel);

@@ -29,4 +29,4 @@ MUST_CHECK bool exchange_challenge(struct exchange *exchange, struct slice body,
 MUST_CHECK bool exchange_verify(struct exchange *exchange, struct slice body, struct buffer *out,
                                 struct error *error);
 
-void exchange_clear(struct exchange *exchange);
+void exchange_wipe(struct exchange *exchange);

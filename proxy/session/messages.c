@@ -19,7 +19,7 @@ static bool settle(struct session *session)
     if (session->owed & (OWED_BIND | OWED_COLUMNS))
         exchange_bind(session, session->owed_portal);
     else if (session->owed & OWED_PARSE)
-        exchange_describe(session, session->owed_prepared);
+        exchange_parse(session, session->owed_prepared);
     else
         return false;
     return true;
@@ -233,7 +233,7 @@ static bool describe_statement(struct session *session, struct slice name)
     if (!prepared->described) {
         if (!statement_admit(session, prepared->statement, &error))
             return refuse(session, &error);
-        exchange_describe(session, prepared);
+        exchange_parse(session, prepared);
         return false;
     }
     if (!check_describable(session, prepared_columns(prepared), &error))

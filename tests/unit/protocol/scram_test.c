@@ -32,7 +32,7 @@ static void start(void)
 
 static void finish(void)
 {
-    exchange_clear(&exchange);
+    exchange_wipe(&exchange);
     buffer_clear(&out);
 }
 
