@@ -3,6 +3,7 @@
 import contextlib
 from concurrent.futures import ThreadPoolExecutor
 
+import psycopg
 import pytest
 
 from support.endpoint import raises
@@ -12,7 +13,9 @@ from support.wire import SYNC, bind, execute, parse
 STATUS = "SELECT status FROM orders WHERE order_id = %s"
 
 
-def test_a_thousand_open_transactions_share_four_connections(start_proxy, database):
+def test_a_thousand_open_transactions_share_four_connections(start_proxy, database, monkeypatch):
+    # Psycopg 3.1 waits with select(), which cannot take descriptors past 1023.
+    monkeypatch.setattr(psycopg.waiting, "wait", psycopg.waiting.wait_selector)
     proxy = start_proxy({"billing": database.source(pool_size=4)},
                         users={"agent": {"auth": "trust", "password": None}})
     with contextlib.ExitStack() as stack:
