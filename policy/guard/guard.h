@@ -29,7 +29,7 @@ enum {
 
 /* Past these, or LIMIT_STATEMENT_BYTES, comes SQLSTATE 54000. */
 enum {
-    GUARD_LIMIT_OPERATOR_RUN = 100, /* operator characters and comment openers with no gap */
+    GUARD_LIMIT_OPERATOR_RUN = 64,  /* operator characters and comment openers with no gap */
     GUARD_LIMIT_DEPTH = 100000,     /* levels of the parse tree; an operator takes two */
     GUARD_LIMIT_STATEMENTS = 10000, /* in one text */
     GUARD_LIMIT_PARAMETER = 65535,  /* the highest $n: a Bind message can carry no more */

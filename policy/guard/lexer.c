@@ -32,10 +32,10 @@ static bool continues_line(char c)
     return c != '\n' && c != '\r';
 }
 
-/* Not the vertical tab, on which versions disagree. */
+/* To a server that does not skip a vertical tab, it is a syntax error. */
 static bool is_space(char c)
 {
-    return c == ' ' || c == '\t' || c == '\n' || c == '\r' || c == '\f';
+    return c == ' ' || c == '\t' || c == '\n' || c == '\r' || c == '\f' || c == '\v';
 }
 
 static bool is_operator(char c)
@@ -186,7 +186,7 @@ static char closing_quote(const struct lexer *lexer, char c)
     return c == '[' && lexer->dialect == DIALECT_SQLITE ? ']' : '\0';
 }
 
-static enum token_kind read_lexeme(struct lexer *lexer)
+static enum token_kind read_token(struct lexer *lexer)
 {
     char c = *lexer->at;
     char quote = closing_quote(lexer, c);
@@ -231,7 +231,7 @@ struct token lexer_next(struct lexer *lexer)
         skip_blanks(lexer);
         start = lexer->at;
         if (!looks_at(lexer, "/*")) {
-            kind = start < lexer->end ? read_lexeme(lexer) : TOKEN_END;
+            kind = start < lexer->end ? read_token(lexer) : TOKEN_END;
             break;
         }
     } while (skip_block_comment(lexer));

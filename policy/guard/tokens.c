@@ -134,7 +134,7 @@ static bool judge_name(struct scan *scan)
     return judge_function(scan->judge, (struct dotted_name){qualifier, name}, ARGUMENTS_UNKNOWN);
 }
 
-static bool judge_lexeme(struct scan *scan)
+static bool judge_token(struct scan *scan)
 {
     struct token token = scan->current;
 
@@ -219,7 +219,7 @@ bool tokens_judge(struct judge *judge)
     judge->statement.flags |= STATEMENT_FREEZES;
     for (scan = scan_start(judge, judge->statement.text); scan.current.kind != TOKEN_END;
          advance(&scan))
-        if (!judge_lexeme(&scan))
+        if (!judge_token(&scan))
             return false;
     return true;
 }

@@ -64,7 +64,7 @@ static const char *read_bare(struct reader *reader)
 
 static struct twig *add_node(struct reader *reader, struct slice key)
 {
-    if (reader->count == reader->capacity) {
+    if (!reader->nodes || reader->count == reader->capacity) {
         uint32_t capacity = reader->capacity ? 2 * reader->capacity : 128;
         struct twig *nodes = realloc(reader->nodes, capacity * sizeof *nodes);
 
@@ -147,13 +147,11 @@ static bool read_tree(struct tree *tree, struct error *error)
 bool tree_parse(struct tree *tree, const char *text, struct error *error)
 {
     PgQueryParseResult result = pg_query_parse(text);
+    const char *message = result.error ? result.error->message : NULL;
 
     *tree = (struct tree){0};
-    if (result.error && result.error->message && result.error->cursorpos == 0 &&
-        strcmp(result.error->message, "out of memory") == 0) {
-        error_no_memory(error);
-    } else if (result.error && result.error->message) {
-        error_set(error, SQLSTATE_SYNTAX, "%s", result.error->message);
+    if (message && strcmp(message, "out of memory") != 0) {
+        error_set(error, SQLSTATE_SYNTAX, "%s", message);
         error->position = (unsigned)result.error->cursorpos;
     } else if (result.error || !result.parse_tree) {
         error_no_memory(error);

@@ -1,0 +1,251 @@
+#include "policy/guard/guard.h"
+#include "protocol/limits.h"
+#include "tests/unit/runner.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+static const struct guard_options postgres = {DIALECT_POSTGRES, 15};
+static const struct guard_options newer = {DIALECT_POSTGRES, 99};
+static const struct guard_options legacy = {DIALECT_POSTGRES, 15, true};
+static const struct guard_options sqlite = {DIALECT_SQLITE};
+static const struct guard_options mysql = {DIALECT_MYSQL};
+static const struct guard_options none = {DIALECT_NONE};
+
+static void describe_call(struct buffer *out, const struct builtin_call *call)
+{
+    buffer_printf(out, " call");
+    for (size_t i = 0; i < call->argument_count; i++)
+        if (call->arguments[i].literal)
+            buffer_printf(out, " '%s'", call->arguments[i].literal);
+        else
+            buffer_printf(out, " $%u", call->arguments[i].parameter);
+    for (size_t i = 0; i < call->column_count; i++)
+        buffer_printf(out, " >%s", call->columns[i]);
+}
+
+/* The SQLSTATE of a refusal; else the tag and all that was found. */
+static void describe(struct buffer *out, const struct statement *statement)
+{
+    static const char *const flags[] = {"chain",    "clock",    "freezes",
+                                        "settings", "prepared", "probe"};
+
+    if (statement->kind == STATEMENT_REFUSED) {
+        buffer_printf(out, "%s", statement->refusal->sqlstate);
+        return;
+    }
+    buffer_printf(out, "%s", statement->kind == STATEMENT_EMPTY ? "empty" : statement->tag);
+    if (statement->name)
+        buffer_printf(out, " %s", statement->name);
+    if (statement->kind == STATEMENT_CALL)
+        describe_call(out, &statement->call);
+    for (size_t i = 0; i < statement->function_count; i++)
+        buffer_printf(out, " %s/%d", statement->functions[i].name,
+                      statement->functions[i].arguments);
+    for (size_t i = 0; i < statement->change_count; i++) {
+        const struct setting_change *change = &statement->changes[i];
+
+        buffer_printf(out, " %s%s=%s", change->local ? "local " : "", change->name,
+                      change->value ? change->value : "-");
+    }
+    for (size_t i = 0; i < COUNT_OF(flags); i++)
+        if (statement->flags & 1U << i)
+            buffer_printf(out, " +%s", flags[i]);
+}
+
+static const struct {
+    const struct guard_options *options;
+    const char *text;
+    const char *verdict;
+} cases[] = {
+    {&postgres, " ; -- nothing", "empty"},
+    {&postgres, "BEGIN; DELETE FROM t; END AND CHAIN", "BEGIN; 25006; COMMIT +chain"},
+    {&postgres, "CLOSE ALL; UNLISTEN *; RESET ALL", "CLOSE CURSOR ALL; UNLISTEN; RESET"},
+    {&postgres, "DEALLOCATE ALL; DEALLOCATE a; reload", "DEALLOCATE ALL; DEALLOCATE a; RELOAD"},
+    {&postgres, "SHOW TIME ZONE; MOVE c; ROLLBACK TO s", "SHOW timezone; MOVE c; ROLLBACK s"},
+    {&postgres, "SELECT 1 INTO t UNION SELECT 2", "25006"},
+    {&postgres, "(TABLE t FOR SHARE) UNION SELECT 2", "25006"},
+    {&postgres, "SELECT (WITH d AS (DELETE FROM t RETURNING 1) TABLE d)", "25006"},
+    {&postgres, "EXPLAIN CREATE TABLE t AS SELECT 1; PREPARE p AS DELETE FROM t", "25006; 25006"},
+    {&postgres, "COPY t FROM STDIN; COPY t TO ''; COPY t TO STDOUT", "25006; 25006; COPY"},
+    {&postgres, "COPY (DELETE FROM t RETURNING 1) TO STDOUT", "25006"},
+    {&postgres, "LOCK t; LISTEN c; DO ''; CALL p()", "25006; 25006; 25006; 25006"},
+    {&postgres, "PREPARE TRANSACTION 'a'; SET TRANSACTION SNAPSHOT 'a'", "25006; 25006"},
+    {&postgres, "DECLARE c CURSOR WITH HOLD FOR TABLE t; SET a FROM CURRENT", "0A000; 0A000"},
+    {&postgres, "DECLARE c SCROLL CURSOR FOR SELECT f()", "DECLARE CURSOR c f/0"},
+    {&postgres, "EXPLAIN EXECUTE p(f(1))", "EXPLAIN p f/1"},
+    {&postgres, "SELECT 1; SELEC", "42601"},
+    {&postgres, "SELECT '\xe9'", "22021"},
+    {&legacy, "SELECT '\xe9' FROM t; SELECT \xe9ta()", "SELECT; 25006"},
+
+    {&postgres, "SELECT U&\"a\\005Fb\"(1, 2), k.f, (1).g, k.f FROM t k", "SELECT a_b/2 f/1 g/1"},
+    {&postgres, "SELECT TREAT(1 AS f), u.set_config FROM u", "SELECT f/1 set_config/1"},
+    {&postgres, "SELECT CURRENT_DATE FROM t", "SELECT +clock"},
+    {&postgres, "SELECT 'Today 10:00', 'known' FROM t", "SELECT +clock +freezes"},
+    {&postgres, "TABLE pg_prepared_statements", "SELECT +prepared"},
+
+    {&postgres, "SELECT set_config('Jit', $1, true)", "SELECT local jit=- +settings +probe"},
+    {&postgres, "SELECT set_config($1, '', true); SELECT set_config('a', '', $1)", "25006; 25006"},
+    {&postgres, "SELECT set_config('role.x'::varchar(4), '', true)", "25006"},
+    {&postgres, "EXPLAIN SELECT set_config('jit', 'on', true)", "25006"},
+    {&postgres, "SET a = -12, 0, 1.5, on; SET b = $1", "SET a=-12, 0, 1.5, on; 42601"},
+    {&postgres, "SET search_path = \"$user\", b, ''", "SET search_path=\"$user\", b, \"\""},
+    {&postgres, "SET LOCAL TIME ZONE INTERVAL '2' HOUR", "SET local timezone=INTERVAL '2 hours'"},
+    {&postgres, "SET ROLE r; RESET \"DateStyle\"", "SET role=r; RESET datestyle=-"},
+
+    {&postgres, "SELECT c.relname FROM pg_class c", "SELECT relname/1 +probe"},
+    {&postgres, "SELECT s.a FROM (SELECT 1 AS a) s", "SELECT a/1 +probe"},
+    {&postgres, "WITH RECURSIVE t AS (TABLE t) TABLE t", "SELECT +probe"},
+    {&postgres, "WITH t AS (TABLE t) TABLE t", "SELECT"},
+    {&postgres, "WITH a AS (TABLE t), t AS (SELECT) TABLE a", "SELECT"},
+    {&postgres, "SELECT (WITH t AS (SELECT 1) TABLE t) FROM t", "SELECT"},
+    {&postgres, "TABLE pg_stats; TABLE public.pg_class", "SELECT; SELECT"},
+    {&postgres, "SELECT k.f, 1 AS f FROM unnest($1) k", "SELECT f/1 unnest/1"},
+    {&postgres, "SELECT 1::ticket; SELECT 1 ### 2", "SELECT; SELECT"},
+    {&postgres, "SELECT app.version()", "SELECT version/0"},
+
+    {&postgres, "SELECT c.verdict FROM ground.check($$r$$, $1::jsonb, NULL) c",
+     "SELECT call 'r' $1 $0 >verdict"},
+    {&postgres, "SELECT ground.check('r', '{}')", "0A000"},
+    {&postgres, "SELECT * FROM ground.require('r', '{}') WHERE false", "0A000"},
+
+    /* No grammar reads two literals in a row, so these stand for newer syntax. */
+    {&newer, "BEGIN; SELECT f(1_000), t.g, 1 1 FROM t", "BEGIN; SELECT f/-1 g/1 +freezes"},
+    {&newer, "COPY (SELECT 1 1) TO STDOUT; COPY (SELECT 1 1) TO 'f'",
+     "COPY copy/-1 +freezes; 25006"},
+    {&newer, "DECLARE C CURSOR FOR SELECT 1 1", "DECLARE CURSOR c +freezes"},
+    {&newer, "SELECT 1 1 INTO t; SELECT 1 1 FOR KEY SHARE", "25006; 25006"},
+    {&newer, "EXPLAIN (ANALYZE) CREATE TABLE t AS SELECT 1 1", "25006"},
+    {&newer, "SELECT 1 1, TREAT(1 AS f); SELECT 1 1, U&\"f\"(1)", "25006; 25006"},
+    {&newer, "SELECT 1 1, E'a' -- c\n'\\' ', f() -- '", "SELECT f/-1 +freezes"},
+    {&newer, "SELECT 1 1, E'a'\v\n'\\' ', f() -- '", "SELECT f/-1 +freezes"},
+    {&newer, "SELECT 1 1, set_config('a', 'b', true)", "25006"},
+
+    {&sqlite, "select pg_catalog.version()", "SELECT call >version +probe"},
+    {&sqlite, "SELECT 1; SELECT version FROM t; END", "SELECT +probe; SELECT; COMMIT"},
+    {&sqlite,
+     "SELECT typname AS name, oid, oid::regtype::text AS regtype FROM pg_type t "
+     "WHERE t.oid = to_regtype($1) ORDER BY t.oid",
+     "SELECT call $1 >name >oid >regtype +probe"},
+    {&mysql,
+     "SELECT t.oid, typarray FROM pg_type t JOIN pg_namespace ns ON typnamespace = ns.oid "
+     "WHERE typname = 'hstore';",
+     "SELECT call 'hstore' >oid >typarray +probe"},
+    {&mysql, "SHOW TABLES; SHOW POOLS", "SELECT; SHOW pools"},
+    {&none, "SELECT 1; TABLE t; DROP TABLE t", "SELECT call '1' >?column? +probe; 0A000; 25006"},
+};
+
+START_TEST(verdicts)
+{
+    struct script *script = guard_judge(slice_of(cases[_i].text), cases[_i].options);
+    struct buffer out = {0};
+
+    for (size_t i = 0; i < script->count; i++) {
+        buffer_put(&out, slice_of(i ? "; " : ""));
+        describe(&out, &script->statements[i]);
+    }
+    char *verdict = buffer_take_string(&out);
+    ck_assert_str_eq(verdict, cases[_i].verdict);
+    free(verdict);
+    script_free(script);
+}
+END_TEST
+
+START_TEST(errors_name_the_cause)
+{
+    struct script *script = guard_judge(SLICE("RELOAD; SELECT 'é' FROM;"), &postgres);
+
+    ck_assert(script->malformed);
+    ck_assert_str_eq(script->statements->refusal->message, "syntax error at or near \";\"");
+    ck_assert_uint_eq(script->statements->refusal->position, 24);
+    script_free(script);
+
+    script = guard_judge(SLICE("create temp table t ()"), &postgres);
+    ck_assert_str_eq(script->statements->refusal->message,
+                     "cannot execute CREATE TEMP TABLE on a read-only connection");
+    script_free(script);
+}
+END_TEST
+
+static const struct {
+    const char *head;
+    const char *unit;
+    size_t count;
+    const char *tail;
+    bool allowed;
+} large[] = {
+    {"SELECT 1", "+1", 400000, "", false},
+    {"SELECT ", "+-", 100000, "1", false},
+    {"SELECT 1 ", "/*", 200000, "", false},
+    {"SELECT 1", "+/**/", 100000, "1", false},
+    {"SELECT ", "+", GUARD_LIMIT_OPERATOR_RUN, "1", true},
+    {"SELECT ", "+", GUARD_LIMIT_OPERATOR_RUN + 1, "1", false},
+    {"SELECT 1", " ", LIMIT_STATEMENT_BYTES - 8, "", true},
+    {"SELECT 1", " ", LIMIT_STATEMENT_BYTES - 7, "", false},
+    {"", "END;", GUARD_LIMIT_STATEMENTS, "", true},
+    {"", "END;", GUARD_LIMIT_STATEMENTS + 1, "", false},
+    {"SELECT 1 IN (0", ",12345", 50000, ")", true},
+    {"SELECT '", "-+", 1000, "'", true},
+    {"SELECT 1 /", "*", 2000, "/", true},
+};
+
+static void *judge_large(void *text)
+{
+    return guard_judge(buffer_slice(text), &postgres);
+}
+
+START_TEST(limits)
+{
+    struct buffer text = {0};
+    pthread_attr_t attributes;
+    pthread_t thread;
+    void *result;
+
+    buffer_put(&text, slice_of(large[_i].head));
+    for (size_t i = 0; i < large[_i].count; i++)
+        buffer_put(&text, slice_of(large[_i].unit));
+    buffer_put(&text, slice_of(large[_i].tail));
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, (1 << 20) + GUARD_STACK_PER_BYTE * buffer_size(&text));
+    ck_assert_int_eq(pthread_create(&thread, &attributes, judge_large, &text), 0);
+    pthread_join(thread, &result);
+
+    struct script *script = result;
+    ck_assert_int_eq(script->statements->kind != STATEMENT_REFUSED, large[_i].allowed);
+    if (!large[_i].allowed)
+        ck_assert_str_eq(script->statements->refusal->sqlstate, SQLSTATE_PAST_LIMIT);
+    script_free(script);
+    buffer_clear(&text);
+}
+END_TEST
+
+static const struct {
+    enum dialect dialect;
+    const char *text;
+    const char *redacted;
+} secrets[] = {
+    {DIALECT_POSTGRES, "f(\"a\", 1.5,E'\\'x', $q$x$q$, $1) /* x /* x */ */",
+     "f(\"a\", ?,?, ?, $1)"},
+    {DIALECT_POSTGRES, "a = 'O'Brien' AND b = 'x'", "a = ?"},
+    {DIALECT_MYSQL, "`a` = \"x\" # x\nOR b", "`a` = ? OR b"},
+};
+
+START_TEST(redaction)
+{
+    struct buffer out = {0};
+
+    guard_redact(&out, slice_of(secrets[_i].text), secrets[_i].dialect);
+    char *text = buffer_take_string(&out);
+    ck_assert_str_eq(text, secrets[_i].redacted);
+    free(text);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_set_timeout(tests, 60);
+    tcase_add_loop_test(tests, verdicts, 0, COUNT_OF(cases));
+    tcase_add_test(tests, errors_name_the_cause);
+    tcase_add_loop_test(tests, limits, 0, COUNT_OF(large));
+    tcase_add_loop_test(tests, redaction, 0, COUNT_OF(secrets));
+}
