@@ -114,11 +114,11 @@ SCHEMA = f"""
         {", ".join(f"{name} {column_type}" for name, (column_type, _, _) in LADDERS.items())});
     INSERT INTO ladder VALUES
         {", ".join(map(str, zip(range(3), *(values for _, values, _ in LADDERS.values()))))};
-    CREATE TABLE sample (id INTEGER, note TEXT, paid BOOLEAN, token UUID, seen TIMESTAMP);
+    CREATE TABLE sample (id INTEGER, note TEXT, paid BOOLEAN, seen TIMESTAMP);
     INSERT INTO sample VALUES
-        (0, 'it''s in transit, José', true, '{UUID}', '2000-01-01 00:00:00'),
-        (1, '', false, '{UUID[:-1]}2', '9000-01-01 00:00:00'),
-        (2, NULL, NULL, NULL, NULL);
+        (0, 'it''s in transit, José', true, '2000-01-01 00:00:00'),
+        (1, '', false, '9000-01-01 00:00:00'),
+        (2, NULL, NULL, NULL);
 """
 
 
@@ -156,7 +156,6 @@ def test_every_ordering_on_every_type(samples, source, column):
     ("id:in:arg.ids", "id in arg.ids", {"op": "in", "arg": "ids"}, {1, 2}),
     ("paid=true", "paid = YES", {"value": True}, {0}),
     ("paid!=true", "paid != 1", {"op": "!=", "value": True}, {1}),
-    (f"token={UUID.upper()}", f"token = {UUID.replace('-', '')}", {"value": UUID}, {0}),
     ("seen>now+1w", "seen > now + 1w", {"op": "gt", "now": "+1w"}, {1}),
     ("seen>=now-30d", "seen >= NOW - 30d", {"op": "gte", "now": "-30d"}, {1}),
     ("seen<now", "seen < now()", {"op": "lt", "now": 0}, {0}),
@@ -175,6 +174,7 @@ def test_every_spelling(samples, source, compact, spaced, fields, passing):
 
 @pytest.mark.parametrize("value, passing, blocking", [
     ("'ab'::char(5)", "v=ab", "v!=ab"),
+    (f"'{UUID}'::uuid", f"v={UUID.upper().replace('-', '')}", f"v!={UUID.upper()}"),
     ("'NaN'::numeric", None, "v!=1"),
     ("'Infinity'::float8", None, "v>1"),
     ("'open'::stage", "v:in:open|held,v!=closed", "v>closed"),
