@@ -34,6 +34,12 @@ const char tour_rules[] = "rules:\n"
                           "                - {column: status, value: delivered}\n"
                           "                - {column: refundable_balance, op: gte, arg: amount}\n";
 
+enum {
+    LABEL_COLUMN = 5,
+    MESSAGE_COLUMN = 14,
+    MESSAGE_WIDTH = 74,
+};
+
 /* Each is a terminal's code for that style. */
 enum style {
     STYLE_BOLD = 1,
@@ -114,17 +120,31 @@ static void print_exhibit(const char *text)
     }
 }
 
+/* Prints the words of a message in the column beside an outcome's label. */
+static void print_wrapped(const char *text, int used)
+{
+    while (*text) {
+        int size = (int)strcspn(text, " ");
+        if (used + size > MESSAGE_WIDTH) {
+            printf("\n%*s", MESSAGE_COLUMN, "");
+            used = 0;
+        }
+        used += printf("%.*s ", size, text);
+        text += size + (text[size] != '\0');
+    }
+}
+
 static void print_outcome(const PGresult *result, const char *sqlstate, int64_t microseconds)
 {
     const struct outcome *outcome = outcomes;
     while (outcome->sqlstate && strcmp(outcome->sqlstate, sqlstate) != 0)
         outcome++;
-    printf("     ");
+    printf("%*s", LABEL_COLUMN, "");
     print_styled(outcome->style, outcome->label);
-    printf("%*s", 9 - (int)strlen(outcome->label), "");
+    printf("%*s", MESSAGE_COLUMN - LABEL_COLUMN - (int)strlen(outcome->label), "");
     const char *message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
     if (*sqlstate)
-        printf("%s: %s ", sqlstate, message ? message : "the connection was lost");
+        print_wrapped(message ? message : "the connection was lost", printf("%s: ", sqlstate));
     for (int i = 0; PQntuples(result) > 0 && i < PQnfields(result); i++)
         printf("%s=%s ", PQfname(result, i), PQgetvalue(result, 0, i));
     char duration[32];
