@@ -102,6 +102,8 @@ static void add_settings(struct exchange *exchange, unsigned flags)
         buffer_put_string(&exchange->settings, slice_of(context->items[i].name));
         buffer_put_string(&exchange->settings, slice_of(context->items[i].value));
     }
+    if (looks && !settings_get(settings, "application_name"))
+        buffer_put(&exchange->settings, SLICE("application_name\0\0"));
     if (settings)
         buffer_put(
             &exchange->settings,
@@ -373,7 +375,6 @@ void exchange_execute(struct session *session, struct portal *portal, uint32_t l
         results_pay(session, OWED_PARSE | OWED_BIND);
         if (session->owed & OWED_COLUMNS && !session->in_query)
             message_put_empty(session_output(session), BACKEND_NO_DATA);
-        results_pay(session, OWED_COLUMNS);
         fail_early(exchange, &error);
     }
 }

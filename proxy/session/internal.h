@@ -302,8 +302,6 @@ MUST_CHECK bool transaction_change(struct session *session, struct setting_chang
 
 /* portals.c */
 struct prepared *prepared_find(const struct session *session, struct slice name);
-MUST_CHECK bool prepared_check_new(const struct session *session, struct slice name,
-                                   struct error *error);
 /* Replaces the unnamed statement. Any other name must be new. */
 struct prepared *prepared_add(struct session *session, struct slice name, struct judged *judged,
                               const struct statement *statement, struct slice types,

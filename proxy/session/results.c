@@ -373,8 +373,6 @@ void results_finish(struct exchange *exchange)
 
     bool failed = exchange->state == EXCHANGE_FAILED;
     if (failed && exchange->portal) {
-        /* A Query's portal is left behind only by an error after planning. */
-        session->owed |= session->in_query && session->owed & OWED_COLUMNS ? OWED_BIND : 0;
         exchange->portal->state = PORTAL_FAILED;
         buffer_clear(&exchange->portal->rows);
     }

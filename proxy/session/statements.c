@@ -142,12 +142,6 @@ static bool close_cursor(struct session *session, const struct statement *statem
     return true;
 }
 
-static bool check_prepare(struct session *session, const struct statement *statement,
-                          struct error *error)
-{
-    return prepared_check_new(session, slice_of(statement->name), error);
-}
-
 static bool prepare(struct session *session, const struct statement *statement, struct error *error)
 {
     struct prepared *prepared = prepared_add(
@@ -207,7 +201,7 @@ static const struct kind {
     [STATEMENT_COPY_OUT] = {ROUTE_SOURCE, KIND_SNAPSHOT | KIND_UNMATCHABLE},
     [STATEMENT_DECLARE] = {ROUTE_SOURCE, KIND_SNAPSHOT | KIND_UNMATCHABLE, check_declare, declare},
     [STATEMENT_FETCH] = {ROUTE_SOURCE, KIND_UNMATCHABLE},
-    [STATEMENT_PREPARE] = {ROUTE_SOURCE, KIND_SNAPSHOT, check_prepare, prepare},
+    [STATEMENT_PREPARE] = {ROUTE_SOURCE, KIND_SNAPSHOT, NULL, prepare},
     [STATEMENT_EXECUTE] = {ROUTE_SOURCE, KIND_SNAPSHOT | KIND_MATCHED, check_prepared},
     [STATEMENT_BEGIN] = {ROUTE_PROXY, 0, NULL, begin},
     [STATEMENT_COMMIT] = {ROUTE_PROXY, KIND_EXITS, NULL, end},

@@ -115,13 +115,14 @@ class Speaker:
         messages = [("close", "S", statement), ("parse", sql, statement),
                     ("describe", "S", statement), self.bind(values, statement, portal),
                     ("describe", "P", portal), self.execute(portal)]
+        optional = ("describe",) if sql in ERRORS else ("close", "describe")
         return [message for message in messages
-                if message[0] not in ("close", "describe") or self.chance.random() < 0.5]
+                if message[0] not in optional or self.chance.random() < 0.5]
 
     def stray_messages(self):
-        statement, portal = self.statement(), self.portal()
+        sql, statement, portal = self.sql(), self.statement(), self.portal()
         return self.pick([
-            [("parse", self.sql(), statement)],
+            [("parse", sql, "" if sql in ERRORS else statement)],
             [self.bind(self.pick([[], [], ["7"]]), statement, portal), self.execute(portal)],
             [self.execute(portal)],
             [self.pick([("describe", "S", statement), ("describe", "P", portal)])],
@@ -150,6 +151,11 @@ def converse(endpoint, rounds):
             yield replies.outline()
             if not replies.types.endswith("Z"):
                 return
+            if replies.error:
+                # What is left of a portal that failed depends on where in the server it did.
+                used = {arguments[2] for name, *arguments in messages if name == "bind"}
+                wire.send(*(protocol.close("P", name) for name in used | {""}), protocol.SYNC)
+                wire.read_until()
 
 
 def first_difference(endpoints, rounds):
