@@ -13,7 +13,7 @@ enum {
 
 static void compact(struct buffer *buffer)
 {
-    if (buffer->start == 0)
+    if (!buffer->data || buffer->start == 0)
         return;
     memmove(buffer->data, buffer->data + buffer->start, buffer_size(buffer));
     buffer->end -= buffer->start;

@@ -14,7 +14,8 @@ subdir('login')
 subdir('values')
 
 protocol = declare_dependency(
-  link_with: static_library('protocol', sources, include_directories: root, dependencies: needs),
+  link_with: static_library('protocol', sources, include_directories: root, dependencies: needs,
+    implicit_include_directories: false), # our limits.h must not hide libc's
   include_directories: root,
   dependencies: needs,
 )

@@ -158,9 +158,12 @@ bool stream_attach(struct stream *stream, struct loop *loop, stream_handler *han
     }
     event_assign(&stream->readable, loop_base(loop), stream->fd, EV_READ | EV_PERSIST, on_readable,
                  stream);
+    /* In this order: libevent does not register an event that is already active. */
+    if (event_add(&stream->readable, NULL) < 0)
+        return false;
     if (stream->broken || (stream->tls && SSL_has_pending(stream->tls)))
         event_active(&stream->readable, EV_READ, 0);
-    return event_add(&stream->readable, NULL) == 0;
+    return true;
 }
 
 void stream_detach(struct stream *stream)

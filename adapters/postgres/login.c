@@ -124,7 +124,7 @@ static void describe_source(struct conninfo *info, const struct postgres_source 
      */
     buffer_printf(&value,
                   "-c default_transaction_read_only=on -c standard_conforming_strings=on "
-                  "-c statement_timeout=%d",
+                  "-c extra_float_digits=1 -c statement_timeout=%d",
                   source->source.timeout_ms);
     set_built_option(info, "options", &value);
 }

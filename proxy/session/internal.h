@@ -53,9 +53,9 @@ struct portal {
     struct bind bind;
     uint64_t signature;    /* of the columns that the client expects; or 0 */
     struct buffer columns; /* a RowDescription or NoData, once it is known */
-    struct buffer rows; /* not yet sent, with any notices and error that came among them */
-    uint64_t row_count; /* produced so far */
-    bool upstream;      /* the lease may have a portal of its name */
+    struct buffer rows;    /* not yet sent, with any notices and error that came among them */
+    uint64_t row_count;    /* produced so far */
+    bool upstream;         /* the lease may have a portal of its name */
     char tag[32];
     uint32_t charged;
 };
@@ -70,6 +70,7 @@ struct transaction {
     enum transaction_state state;
     struct transaction_modes modes;
     bool has_snapshot; /* so its modes can no longer change */
+    bool has_run;      /* a statement has, so the next is within a pipeline */
     bool has_clock;    /* a statement has read its clock, which is the lease's */
     uint32_t savepoint_count;
     uint64_t savepoint_serial;

@@ -88,7 +88,8 @@ void prepared_drop_all(struct session *session, bool unnamed_too)
         table_clear(&session->prepared, NULL);
 }
 
-static bool prepared_check_new(const struct session *session, struct slice name, struct error *error)
+static bool prepared_check_new(const struct session *session, struct slice name,
+                               struct error *error)
 {
     if (prepared_find(session, name))
         return error_set(error, SQLSTATE_DUPLICATE_STATEMENT,

@@ -56,6 +56,12 @@ static bool is_matched(const struct exchange *exchange, struct slice description
     return flags & STATEMENT_TABLELESS && description.data && match_concerns(match, description);
 }
 
+static bool rounds_floats(const struct exchange *exchange)
+{
+    const char *digits = settings_get(exchange->session->current, "extra_float_digits");
+    return exchange->statement->change_count || (digits && strtol(digits, NULL, 10) < 1);
+}
+
 static bool begin_match(struct exchange *exchange, struct message message, struct error *error)
 {
     const struct session *session = exchange->session;
@@ -65,6 +71,7 @@ static bool begin_match(struct exchange *exchange, struct message message, struc
         return true;
     struct reading reading = {
         .now = clock_wall(),
+        .rounded_floats = rounds_floats(exchange),
         .records = exchange->route == ROUTE_GROUND,
         .legacy_encoding = session->current && session->current->legacy_encoding,
     };
@@ -88,7 +95,17 @@ static bool check_columns(struct portal *portal, struct message message, struct 
     }
     buffer_reset(&portal->columns);
     message_put(&portal->columns, message);
-    return true;
+    return !portal->columns.failed || error_no_memory(error);
+}
+
+static void pay_columns(struct exchange *exchange)
+{
+    struct session *session = exchange->session;
+    struct slice columns = buffer_slice(&exchange->portal->columns);
+
+    if (session->owed & OWED_COLUMNS && !(session->in_query && slice_starts(columns, "n")))
+        buffer_put(session_output(session), columns);
+    session->owed &= ~(unsigned)OWED_COLUMNS;
 }
 
 static bool on_columns(struct exchange *exchange, struct message message, struct error *error)
@@ -103,9 +120,9 @@ static bool on_columns(struct exchange *exchange, struct message message, struct
     if (!check_columns(exchange->portal, message, error))
         return false;
     results_pay(session, OWED_BIND);
-    if (session->owed & OWED_COLUMNS && (message.type != BACKEND_NO_DATA || !session->in_query))
-        message_put(session_output(session), message);
-    results_pay(session, OWED_COLUMNS);
+    /* In a Query, anything but a SELECT runs to its end before its columns are sent. */
+    if (!session->in_query || exchange->statement->kind == STATEMENT_QUERY)
+        pay_columns(exchange);
     if (exchange->request.goal == REQUEST_EXECUTE)
         statement_warn(session, exchange->statement);
     return begin_match(exchange, message, error);
@@ -171,6 +188,8 @@ static bool on_row(struct exchange *exchange, struct message message, struct err
     if (!exchange->portal || !buffer_size(&exchange->portal->columns))
         return error_set(error, SQLSTATE_PROTOCOL_VIOLATION,
                          "source sent a row with no description");
+    if (exchange->session->owed)
+        pay_columns(exchange);
     if (!count_row(exchange, error))
         return false;
     if (exchange->state == EXCHANGE_MATCHING)
@@ -342,6 +361,7 @@ static bool finish_execute(struct exchange *exchange, struct error *error)
 
     if (exchange->state == EXCHANGE_MATCHING && !matcher_end(&exchange->matcher, error))
         return false;
+    pay_columns(exchange);
     update_portal(exchange);
     if (!portal_charge(exchange->session, portal, error))
         return false;

@@ -135,10 +135,12 @@ static bool close_cursor(struct session *session, const struct statement *statem
                          struct error *error)
 {
     (void)error;
-    if (statement->name)
-        portal_drop(session, portal_find(session, slice_of(statement->name)));
-    else
-        portals_drop_since(session, 0);
+    RING_EACH (node, &session->portal_list) {
+        struct portal *portal = CONTAINER_OF(node, struct portal, place);
+        if (statement->name ? slice_is(portal->entry.key, statement->name)
+                            : portal != session->exchange->portal)
+            portal_drop(session, portal);
+    }
     return true;
 }
 
@@ -173,7 +175,7 @@ static bool deallocate(struct session *session, const struct statement *statemen
 static bool discard_all(struct session *session, const struct statement *statement,
                         struct error *error)
 {
-    if (transaction_is_block(session))
+    if (transaction_is_block(session) || session->transaction.has_run)
         return error_set(error, SQLSTATE_ACTIVE_TRANSACTION,
                          "DISCARD ALL cannot run inside a transaction block");
     reset_all(session, statement, error);
@@ -319,8 +321,10 @@ bool statement_check(struct session *session, const struct statement *statement,
 
 void statement_warn(struct session *session, const struct statement *statement)
 {
-    if (statement->kind == STATEMENT_SET && statement->changes[0].local && !transaction_is_block(session))
-        session_warn(session, SQLSTATE_NO_TRANSACTION, "SET LOCAL can only be used in transaction blocks");
+    if (statement->kind == STATEMENT_SET && statement->changes[0].local &&
+        !transaction_is_block(session))
+        session_warn(session, SQLSTATE_NO_TRANSACTION,
+                     "SET LOCAL can only be used in transaction blocks");
 }
 
 static bool apply_read_back(struct exchange *exchange, struct error *error)
@@ -343,6 +347,9 @@ bool statement_conclude(struct exchange *exchange, struct error *error)
 {
     const struct kind *kind = &kinds[exchange->statement->kind];
 
+    /* Unless it ends the transaction, which clears this. DISCARD ALL asks about earlier ones. */
+    exchange->session->transaction.has_run |= exchange->statement->kind != STATEMENT_DISCARD_ALL &&
+                                              exchange->statement->kind != STATEMENT_EMPTY;
     return apply_read_back(exchange, error) &&
            (!kind->conclude || kind->conclude(exchange->session, exchange->statement, error));
 }
