@@ -1,1 +1,8 @@
-sources += files()
+sources += files(
+  'column.c',
+  'errors.c',
+  'grants.c',
+  'mysql.c',
+  'query.c',
+)
+needs += [dependency('libmariadb')]

@@ -1,0 +1,5 @@
+#pragma once
+
+#include "adapters/adapter.h"
+
+extern const struct adapter mysql_adapter;

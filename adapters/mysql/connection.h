@@ -1,0 +1,72 @@
+/* What the files of the MySQL adapter share. */
+#pragma once
+
+#include "adapters/threaded/link.h"
+#include "adapters/threaded/plan.h"
+
+#include <mysql.h>
+
+enum tls_mode {
+    TLS_MODE_DISABLED,
+    TLS_MODE_PREFERRED,
+    TLS_MODE_REQUIRED,
+    TLS_MODE_VERIFY_CA,
+    TLS_MODE_VERIFY_IDENTITY,
+};
+
+struct mysql_source {
+    struct source source;
+    char *host;
+    int port;
+    char *user;
+    char *password;
+    int ssl_mode; /* an enum tls_mode */
+    char *ssl_ca;
+    int connect_timeout_ms;
+    bool allow_privileged_role;
+};
+
+struct mysql_link {
+    struct threaded_link threaded;
+    const struct mysql_source *source;
+    MYSQL *server;
+    unsigned long id; /* the server's name for this connection */
+    int socket;       /* a duplicate, because the library closes its own when it likes */
+    atomic_bool cut;  /* the socket was shut, perhaps with a statement still running */
+    bool confined;    /* the session is fresh, and inside a read-only transaction */
+
+    struct schema schema;
+    struct plans plans;
+    int64_t plans_since;
+
+    struct buffer parameter_binds; /* MYSQL_BIND */
+    struct buffer result_binds;
+};
+
+/* query.c: the driver's `run` and `rest`, and the schema's `list`. */
+
+bool mysql_link_run(struct threaded_link *threaded, struct exchange *exchange, struct error *error);
+void mysql_link_rest(struct threaded_link *threaded);
+void mysql_link_list(struct schema *schema, struct slice table, struct inference *inference);
+bool mysql_link_confine(struct mysql_link *link, struct error *error);
+
+/* column.c */
+
+struct shape column_shape_of(const MYSQL_FIELD *field);
+/* Has the statement's values fetched into the exchange's cells. */
+MUST_CHECK bool columns_bind(struct mysql_link *link, MYSQL_STMT *statement, struct error *error);
+/* After a fetch, sets the exchange's row. */
+MUST_CHECK bool columns_read(struct mysql_link *link, MYSQL_STMT *statement, struct error *error);
+
+/* errors.c */
+
+/* Translates the last error of the statement, which may be NULL, or the server. Returns false. */
+bool errors_translate(MYSQL *server, MYSQL_STMT *statement, struct error *error);
+/* Fails if the last statement warned that its result may be wrong. */
+MUST_CHECK bool errors_check_warnings(MYSQL *server, struct error *error);
+
+/* grants.c */
+
+/* Refuses a privileged login, and appends to `report` a line for each grant that does not read. */
+MUST_CHECK bool grants_check(const struct mysql_source *source, MYSQL *server,
+                             struct buffer *report, struct error *error);

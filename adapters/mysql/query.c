@@ -1,0 +1,235 @@
+#include "adapters/mysql/connection.h"
+
+#include <stdio.h>
+
+enum {
+    /* The pool's deadline comes first. The server's own ends a statement if the proxy has died. */
+    BACKSTOP_MS = 1000,
+    /* For this long a table's columns are taken to have the types that they had. */
+    PLAN_MICROSECONDS = 1000 * 1000,
+};
+
+static const enum enum_field_types bind_types[] = {
+    [NATIVE_NULL] = MYSQL_TYPE_NULL,   [NATIVE_INTEGER] = MYSQL_TYPE_LONGLONG,
+    [NATIVE_REAL] = MYSQL_TYPE_DOUBLE, [NATIVE_DECIMAL] = MYSQL_TYPE_NEWDECIMAL,
+    [NATIVE_TEXT] = MYSQL_TYPE_STRING, [NATIVE_BYTES] = MYSQL_TYPE_BLOB,
+};
+
+/*
+ * The session's mode outlasts a statement that commits, and the transaction's outlasts a function
+ * that changes the session's. The two names in sql_mode are what policy/dialect scans by.
+ */
+bool mysql_link_confine(struct mysql_link *link, struct error *error)
+{
+    int limit_ms = link->source->source.timeout_ms + BACKSTOP_MS;
+    bool mariadb = mariadb_connection(link->server);
+    char settings[512];
+
+    (void)snprintf(settings, sizeof settings,
+                   "SET NAMES utf8mb4, sql_mode = 'NO_BACKSLASH_ESCAPES,ANSI_QUOTES', "
+                   "time_zone = '+00:00', sql_notes = 0, max_error_count = 65535, "
+                   "sql_select_limit = 18446744073709551615, group_concat_max_len = 16777216, "
+                   "%s = 1, %s = %d%s",
+                   mariadb ? "tx_read_only" : "transaction_read_only",
+                   mariadb ? "max_statement_time" : "max_execution_time", limit_ms,
+                   mariadb ? " / 1000" : "");
+    link->confined = mysql_query(link->server, settings) == 0 &&
+                     mysql_query(link->server, "START TRANSACTION READ ONLY") == 0;
+    return link->confined || errors_translate(link->server, NULL, error);
+}
+
+void mysql_link_rest(struct threaded_link *threaded)
+{
+    struct mysql_link *link = CONTAINER_OF(threaded, struct mysql_link, threaded);
+    struct error unused; /* the next request finds the link unconfined */
+
+    if (!threaded->dead)
+        mysql_link_confine(link, &unused);
+}
+
+static MYSQL_STMT *prepare(struct mysql_link *link, struct slice text, struct error *error)
+{
+    MYSQL_STMT *statement = mysql_stmt_init(link->server);
+
+    if (statement && mysql_stmt_prepare(statement, text.data, text.size) == 0)
+        return statement;
+    errors_translate(link->server, statement, error);
+    if (statement)
+        mysql_stmt_close(statement);
+    return NULL;
+}
+
+/* Preparing a query gives its columns, and runs nothing. */
+void mysql_link_list(struct schema *schema, struct slice table, struct inference *inference)
+{
+    struct mysql_link *link = CONTAINER_OF(schema, struct mysql_link, schema);
+    struct buffer text = {0};
+    struct error unused; /* the statement itself will meet the same error */
+
+    buffer_printf(&text, "SELECT * FROM %.*s", SLICE_ARGS(table));
+    MYSQL_STMT *all = text.failed ? NULL : prepare(link, buffer_slice(&text), &unused);
+    buffer_clear(&text);
+    if (!all)
+        return;
+    for (size_t i = 0; i < mysql_stmt_field_count(all); i++)
+        infer_add_column(inference, slice_of(all->fields[i].name),
+                         column_shape_of(&all->fields[i]));
+    mysql_stmt_close(all);
+}
+
+/* The server knows every type, unless there are parameters or casts. */
+static const struct plan *find_plan(struct mysql_link *link, struct exchange *exchange,
+                                    struct error *error)
+{
+    static const struct plan none;
+    int64_t now = clock_monotonic();
+
+    if (!exchange->parameter_count && !memmem(exchange->text.data, exchange->text.size, "::", 2))
+        return &none;
+    if (now - link->plans_since > PLAN_MICROSECONDS) {
+        plans_clear(&link->plans);
+        link->plans_since = now;
+    }
+    return plans_get(&link->plans, exchange, error);
+}
+
+static MYSQL_BIND bind_of(struct parameter *parameter)
+{
+    MYSQL_BIND bind = {
+        .buffer_type = bind_types[parameter->value.kind],
+        .buffer = (void *)parameter->bytes.data,
+        .buffer_length = parameter->bytes.size,
+    };
+
+    if (parameter->value.kind == NATIVE_INTEGER)
+        bind.buffer = &parameter->value.integer;
+    if (parameter->value.kind == NATIVE_REAL)
+        bind.buffer = &parameter->value.real;
+    return bind;
+}
+
+static bool execute(struct mysql_link *link, MYSQL_STMT *statement, struct error *error)
+{
+    struct exchange *exchange = &link->threaded.exchange;
+    size_t count = exchange->placeholder_count;
+    MYSQL_BIND *binds = (void *)buffer_reserve(&link->parameter_binds, count * sizeof *binds);
+
+    if (!binds)
+        return error_no_memory(error);
+    for (size_t i = 0; i < count; i++)
+        binds[i] = bind_of(&exchange->parameters[exchange->placeholders[i] - 1]);
+    return ((!count || !mysql_stmt_bind_param(statement, binds)) &&
+            mysql_stmt_execute(statement) == 0) ||
+           errors_translate(link->server, statement, error);
+}
+
+static bool take_shapes(struct exchange *exchange, MYSQL_STMT *statement, const struct plan *plan,
+                        struct error *error)
+{
+    if (!exchange_set_width(exchange, mysql_stmt_field_count(statement), error))
+        return false;
+    for (size_t i = 0; i < exchange->width; i++) {
+        struct shape inferred = plan_shape(&plan->shapes, i, exchange->width);
+        bool better = inferred.steered && !inferred.guess;
+        exchange->cells[i].shape = better ? inferred : column_shape_of(&statement->fields[i]);
+    }
+    return true;
+}
+
+static bool is_query(const struct exchange *exchange)
+{
+    struct scanner scanner = scanner_on(DIALECT_MYSQL, exchange->native);
+    return !lexeme_among(&scanner.current, "SHOW DESCRIBE DESC EXPLAIN ANALYZE");
+}
+
+/* A second opinion on the scanner's: a query without columns stores its result somewhere. */
+static bool check_prepared(const struct exchange *exchange, MYSQL_STMT *statement,
+                           struct error *error)
+{
+    if (mysql_stmt_param_count(statement) == exchange->placeholder_count &&
+        (mysql_stmt_field_count(statement) > 0 || !is_query(exchange)))
+        return true;
+    error_set(error, SQLSTATE_READ_ONLY, "cannot execute this statement on a read-only source");
+    return error_hint(error, "Only read the data, with a SELECT that returns its rows.");
+}
+
+/*
+ * A query is described as prepared, so that a Describe and every Execute agree. SHOW and EXPLAIN
+ * have no dependable columns until they have run.
+ */
+static bool start(struct mysql_link *link, MYSQL_STMT *statement, const struct plan *plan,
+                  struct error *error)
+{
+    struct exchange *exchange = &link->threaded.exchange;
+
+    if (!is_query(exchange))
+        return execute(link, statement, error) && take_shapes(exchange, statement, plan, error);
+    if (!take_shapes(exchange, statement, plan, error) ||
+        (exchange->goal == REQUEST_EXECUTE && !execute(link, statement, error)))
+        return false;
+    return mysql_stmt_field_count(statement) == exchange->width ||
+           error_set(error, SQLSTATE_WRONG_STATE, "a table changed while the statement started");
+}
+
+/* Rows past the limit are read too, because the warnings come after them. */
+static bool put_rows(struct mysql_link *link, MYSQL_STMT *statement, struct error *error)
+{
+    struct exchange *exchange = &link->threaded.exchange;
+
+    if (!columns_bind(link, statement, error))
+        return false;
+    for (int status; (status = mysql_stmt_fetch(statement)) != MYSQL_NO_DATA;) {
+        if (status != 0 && status != MYSQL_DATA_TRUNCATED)
+            return errors_translate(link->server, statement, error);
+        if (exchange_wants_row(exchange) &&
+            !(columns_read(link, statement, error) && exchange_put_row(exchange, error)))
+            return false;
+    }
+    return errors_check_warnings(link->server, error);
+}
+
+static bool answer(struct mysql_link *link, MYSQL_STMT *statement, const struct plan *plan,
+                   struct error *error)
+{
+    struct exchange *exchange = &link->threaded.exchange;
+
+    if (!check_prepared(exchange, statement, error) || !exchange_read_parameters(exchange, error) ||
+        !start(link, statement, plan, error))
+        return false;
+    for (size_t i = 0; i < exchange->width; i++)
+        exchange->columns[i].name = slice_of(statement->fields[i].name);
+    exchange_describe(exchange);
+    return exchange->goal != REQUEST_EXECUTE || exchange->width == 0 ||
+           put_rows(link, statement, error);
+}
+
+static bool run_statement(struct mysql_link *link, struct exchange *exchange, struct error *error)
+{
+    const struct plan *plan = find_plan(link, exchange, error);
+    MYSQL_STMT *statement = plan ? prepare(link, exchange->native, error) : NULL;
+
+    if (!statement)
+        return false;
+    bool answered = answer(link, statement, plan, error);
+    mysql_stmt_close(statement);
+    return answered;
+}
+
+bool mysql_link_run(struct threaded_link *threaded, struct exchange *exchange, struct error *error)
+{
+    struct mysql_link *link = CONTAINER_OF(threaded, struct mysql_link, threaded);
+
+    if (!link->confined) {
+        threaded->dead = true;
+        return error_set(error, SQLSTATE_CONNECTION_FAILURE, "lost the connection to the source");
+    }
+    link->confined = false;
+    bool answered = run_statement(link, exchange, error);
+
+    /* Rolls back, and drops every lock, variable and setting that a hidden function has left. */
+    if (mysql_reset_connection(link->server) != 0)
+        threaded->dead = true;
+    exchange_recycle(&link->parameter_binds);
+    exchange_recycle(&link->result_binds);
+    return answered;
+}
