@@ -272,6 +272,11 @@ static void on_pause_over(evutil_socket_t fd, short what, void *pool)
     pool_schedule(pool);
 }
 
+static bool is_retired(const struct pool *pool)
+{
+    return config_source(pool->worker->config, slice_of(pool->source->name)) != pool->source;
+}
+
 struct pool *pool_of(struct worker *worker, struct source *source)
 {
     struct source_share *share = share_of(source);
@@ -282,6 +287,7 @@ struct pool *pool_of(struct worker *worker, struct source *source)
     pool->worker = worker;
     pool->source = source_retain(source);
     pool->share = share;
+    pool->closing = is_retired(pool);
     pool->dispatch.run = dispatch;
     ring_init(&pool->waiting);
     ring_init(&pool->leased);
@@ -292,6 +298,34 @@ struct pool *pool_of(struct worker *worker, struct source *source)
     share_join(pool);
     loop_hold(worker->loop);
     return pool;
+}
+
+void pools_retire(struct worker *worker)
+{
+    RING_EACH (node, &worker->pools) {
+        struct pool *pool = CONTAINER_OF(node, struct pool, place);
+        pool->closing |= is_retired(pool);
+        pool_schedule(pool);
+    }
+}
+
+static size_t length_of(const struct ring *head)
+{
+    size_t length = 0;
+
+    RING_EACH (node, head)
+        length++;
+    return length;
+}
+
+struct pool_facts pool_facts_of(const struct worker *worker, const struct source *source)
+{
+    const struct pool *pool = source->share ? share_member(source->share, worker) : NULL;
+
+    if (!pool)
+        return (struct pool_facts){0};
+    size_t idle = length_of(&pool->idle);
+    return (struct pool_facts){idle, pool->slot_count - idle, length_of(&pool->waiting)};
 }
 
 void pools_close(struct worker *worker)

@@ -9,6 +9,18 @@ struct pool *pool_of(struct worker *worker, struct source *source);
 /* Closes the worker's pools, once they have no requests or leases. The loop is held meanwhile. */
 void pools_close(struct worker *worker);
 
+/* Likewise, those whose Source is not in worker->config. */
+void pools_retire(struct worker *worker);
+
+struct pool_facts {
+    size_t idle;
+    size_t busy; /* also those that are leased, opening or closing */
+    size_t waiting;
+};
+
+/* This worker's part; all zero if it has not used the Source. */
+struct pool_facts pool_facts_of(const struct worker *worker, const struct source *source);
+
 /* Frees what a Source's pools had in common, after the last of them. NULL is harmless. */
 void source_share_free(struct source_share *share);
 

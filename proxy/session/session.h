@@ -24,6 +24,24 @@ void sessions_drain(struct worker *worker, bool force);
 void session_start(struct worker *worker, struct stream *stream, struct caller *caller,
                    const struct pairs *settings);
 
+/*
+ * worker->config has been replaced. Each session moves to it once its statement has finished, or
+ * ends if caller_refresh() says that it may not.
+ */
+void sessions_reload(struct worker *worker);
+
+/* Borrowed for the call of `visit`. */
+struct session_facts {
+    const struct caller *caller;
+    uint32_t process;
+    const char *application_name;
+    const char *state; /* "active", "idle" or "idle in transaction" */
+    bool holds_connection;
+};
+
+void sessions_each(struct worker *worker, void (*visit)(const struct session_facts *, void *),
+                   void *context);
+
 /* The index of the worker that a BackendKeyData's process id belongs to. */
 unsigned session_worker_index(uint32_t process);
 /* Acts on a CancelRequest, on that worker's thread. A wrong key does nothing. */

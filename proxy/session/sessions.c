@@ -116,3 +116,32 @@ void sessions_drain(struct worker *worker, bool force)
             session_wake(sessions->slots[i]);
     }
 }
+
+void sessions_reload(struct worker *worker)
+{
+    for (uint32_t i = 0; i < worker->sessions->slot_count; i++)
+        if (worker->sessions->slots[i])
+            session_wake(worker->sessions->slots[i]);
+}
+
+static const char *state_of(const struct session *session)
+{
+    if (!session->at_rest)
+        return "active";
+    return session->transaction.state == TRANSACTION_IMPLICIT ? "idle" : "idle in transaction";
+}
+
+void sessions_each(struct worker *worker, void (*visit)(const struct session_facts *, void *),
+                   void *context)
+{
+    for (uint32_t i = 0; i < worker->sessions->slot_count; i++) {
+        const struct session *session = worker->sessions->slots[i];
+        if (!session)
+            continue;
+        const char *name = settings_get(session->current, "application_name");
+        visit(&(struct session_facts){&session->caller, session->process, name ? name : "",
+                                      state_of(session),
+                                      session->transaction.lease.state == LEASE_HELD},
+              context);
+    }
+}

@@ -1,0 +1,14 @@
+/* The admin statements: SHOW SOURCES, POOLS, CLIENTS and STATS, and RELOAD. */
+#pragma once
+
+#include "proxy/login/caller.h"
+#include "proxy/server/worker.h"
+
+struct inquiry;
+
+bool admin_claims(const struct statement *statement);
+
+/* As grounding_start() and grounding_abandon(). A user who is no admin gets 42501. */
+struct inquiry *admin_start(struct worker *worker, const struct caller *caller,
+                            struct request *request);
+void admin_abandon(struct inquiry *inquiry);

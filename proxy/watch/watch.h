@@ -1,0 +1,36 @@
+/*
+ * What workers tell the operator's instruments: health, metrics, the audit log and the console.
+ * Each is called on the worker's thread, never blocks, and borrows its arguments for the call.
+ */
+#pragma once
+
+#include "proxy/login/caller.h"
+#include "proxy/server/worker.h"
+
+/* An attempt to connect to a Source; `error` is NULL if it succeeded. */
+void watch_connect(struct worker *worker, struct source *source, const struct error *error);
+
+/* A request that a pool has seen to its end. */
+struct request_outcome {
+    const char *sqlstate; /* "" for success */
+    bool reached;         /* it had a connection, so the outcome may say something of the Source */
+    bool own_limit;       /* the asker had set a timeout below the Source's */
+    int64_t waited_us;    /* for a connection */
+    int64_t took_us;      /* after that */
+};
+
+void watch_request(struct worker *worker, struct source *source,
+                   const struct request_outcome *outcome);
+
+/* A client's statement that has run, failed or been refused. */
+struct statement_outcome {
+    struct slice text; /* with its literals; a NULL slice if the message had none */
+    enum dialect dialect;
+    const char *sqlstate; /* "" for success */
+    bool matched;         /* ground.match judged its rows */
+    bool is_rule;         /* a ground.check or ground.require, which reports its own verdict */
+    int64_t took_us;
+};
+
+void watch_statement(struct worker *worker, const struct caller *caller,
+                     const struct statement_outcome *outcome);
