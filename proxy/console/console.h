@@ -1,0 +1,17 @@
+/* The operator's web console: its pages and its API. It lives on the main thread's loop. */
+#pragma once
+
+#include <stdbool.h>
+
+struct console;
+struct evhttp_request;
+struct staff;
+
+/* The staff is borrowed until console_free(). NULL without memory. */
+struct console *console_new(struct staff *staff);
+
+/* Call it before the evhttp is freed: it answers requests that still wait. Harmless for NULL. */
+void console_free(struct console *console);
+
+/* Answers the request, now or later. `secure`: it came over TLS. */
+void console_handle(struct console *console, struct evhttp_request *request, bool secure);
