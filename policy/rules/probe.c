@@ -70,6 +70,8 @@ static bool bind_query(struct probe *probe, const struct action *action, struct 
         buffer_put_u32(wire, (uint32_t)binding.text.size);
         buffer_put(wire, binding.text);
     }
+    /* Text, named as libpq names it: the sign of an asker that reads each description afresh. */
+    buffer_put_u16(wire, 1);
     buffer_put_u16(wire, 0);
     if (wire->failed)
         return error_no_memory(error);

@@ -33,6 +33,10 @@ def proxy(start_module_proxy, postgres, tmp_path_factory):
             "number": rule({"source": "postgres", "on_error": "allow", "expect": "absent",
                             "query": 'SELECT 1 FROM "update" WHERE nextval = %(value)s'}),
             "total": rule({"source": "sqlite", "query": "SELECT 1 WHERE 2 + 7 >= :value"}),
+            "cast": rule({"source": "sqlite", "expect": "absent",
+                          "query": "SELECT 1 WHERE 2 + 7 >= %(value)s::numeric"}),
+            "sum": rule({"source": "sqlite", "match": "total!=arg.id",
+                         "query": "SELECT sum(length(order_id)) + 0 AS total FROM orders"}),
             "many": rule({"source": "postgres", "match": "n<=arg.id",
                           "query": "SELECT generate_series(1, 50000) AS n"}),
             "dblink": rule({"source": "postgres", "on_error": "allow",
@@ -185,6 +189,9 @@ def test_a_check_cannot_call_what_a_client_cannot(conn):
 
 def test_sqlite_compares_a_number_as_a_number(conn):
     assert [verdict(conn, "total", n) for n in (9, 8.5, 10)] == ["allow", "allow", "block"]
+    assert [verdict(conn, "sum", n) for n in (9, 10, 10.0)] == ["allow", "block", "block"]
+    assert [verdict(conn, "cast", n) for n in (10, "10", 9, "9", "ten")] == [
+        "allow", "allow", "block", "block", "block"]
 
 
 def test_every_row_of_a_long_result_counts(conn):
