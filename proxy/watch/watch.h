@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "policy/rules/trial.h"
 #include "proxy/login/caller.h"
 #include "proxy/server/worker.h"
 
@@ -34,3 +35,26 @@ struct statement_outcome {
 
 void watch_statement(struct worker *worker, const struct caller *caller,
                      const struct statement_outcome *outcome);
+
+/* A login that has been accepted or refused; not a connection that left before it named a user. */
+struct login_outcome {
+    const char *user; /* as the client gave them; either may be NULL */
+    const char *database;
+    const char *address;
+    const char *sqlstate; /* "" for success */
+};
+
+void watch_login(struct worker *worker, const struct login_outcome *outcome);
+
+/* A trial that has come to its verdict. */
+void watch_verdict(struct worker *worker, const struct caller *caller, const struct trial *trial,
+                   int64_t took_us);
+
+/* The last two are called on the main thread instead. */
+
+/* A reload has been tried. The faults are left out, since they may quote a file. */
+void watch_configuration(struct staff *staff, bool applied);
+
+/* Something done in the console. `action` is a few words, such as "login" or "save source NAME". */
+void watch_console(struct staff *staff, const char *user, const char *address, const char *action,
+                   bool succeeded);

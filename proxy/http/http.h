@@ -1,0 +1,28 @@
+/*
+ * The listener of `http_listen`, on the main thread. It answers /healthz and /metrics, and gives
+ * every other path to the console, with `secure` true under TLS. Off loopback with no certificate
+ * there is no console.
+ */
+#pragma once
+
+#include "proxy/config/config.h"
+
+struct staff;
+struct office;
+
+enum {
+    OFFICE_HEADER_BYTES = 16 << 10,
+    OFFICE_BODY_BYTES = 1 << 20,
+    OFFICE_CONNECTIONS = 128,
+    OFFICE_PATIENCE_SECONDS = 10, /* for a whole request to arrive */
+};
+
+/*
+ * Binds and logs the address, on staff->home, after instruments_start(). Without `http_listen` it
+ * succeeds and leaves `*office` NULL. A reload changes its certificate, but not its address.
+ */
+MUST_CHECK bool office_open(struct office **office, struct staff *staff,
+                            const struct config *config, struct error *error);
+
+/* Once staff->home has stopped running, and before instruments_stop(). Harmless for NULL. */
+void office_close(struct office *office);
