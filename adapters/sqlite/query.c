@@ -79,11 +79,6 @@ void query_list_columns(struct schema *schema, struct slice table, struct infere
     buffer_clear(&shapes);
 }
 
-static bool is_time(uint32_t type)
-{
-    return native_is_instant(type) || type == TYPE_TIME;
-}
-
 /* Times are text to SQLite, and 10:00:00 is spelt in many ways. */
 static void collate_times(const struct exchange *exchange, struct buffer *text)
 {
@@ -96,7 +91,8 @@ static void collate_times(const struct exchange *exchange, struct buffer *text)
         if (!lexeme_is(&lexeme, "?"))
             continue;
         const struct parameter_type *type = &exchange->types[*number++ - 1];
-        if (is_time(parameter_type_meant(type)) || (!type->cast && is_time(type->peer)))
+        if (native_is_time(parameter_type_meant(type)) ||
+            (!type->cast && native_is_time(type->peer)))
             buffer_put(text, SLICE(" COLLATE " NATIVE_INSTANT_COLLATION " "));
     }
 }
@@ -200,7 +196,6 @@ static bool answer(struct sqlite_link *link, struct exchange *exchange, const st
             return false;
         code = exchange_wants_row(exchange) ? sqlite3_step(plan->prepared) : SQLITE_DONE;
     }
-    exchange_end_rows(exchange);
     return code == SQLITE_DONE || database_fail(link, error);
 }
 

@@ -10,15 +10,13 @@
 /* The largest integer up to which a double holds them all. */
 #define EXACT_INTEGERS 0x1p53
 /* A difference of this much of a numeric's last place is the noise of binary arithmetic. */
-#define NOISE 1e-4
+#define NOISE 1e-6
 
-static const struct {
-    const char *name;
-    uint32_t type;
-} storage_classes[] = {
-    [SQLITE_INTEGER] = {"an integer", TYPE_INT8}, [SQLITE_FLOAT] = {"a real number", TYPE_FLOAT8},
-    [SQLITE_TEXT] = {"text", TYPE_TEXT},          [SQLITE_BLOB] = {"a blob", TYPE_BYTEA},
-    [SQLITE_NULL] = {"NULL", TYPE_VOID},
+static const char *const storage_classes[] = {
+    [SQLITE_INTEGER] = "an integer",
+    [SQLITE_FLOAT] = "a real number",
+    [SQLITE_TEXT] = "text",
+    [SQLITE_BLOB] = "a blob",
 };
 
 /* The shortest digits that give the same double back. */
@@ -37,9 +35,8 @@ static double without_noise(double real, int scale)
 {
     double unit = pow(10, scale);
     double units = round(real * unit);
-    bool noisy = units != 0 || fabs(real) < 1e-9;
 
-    if (scale < 0 || fabs(units) >= EXACT_INTEGERS || !noisy)
+    if (scale < 0 || fabs(units) >= EXACT_INTEGERS)
         return real;
     return fabs(real * unit - units) < NOISE ? units / unit : real;
 }
@@ -99,22 +96,9 @@ static bool fits(struct shape shape, sqlite3_value *value, int storage)
 static bool refuse_value(const struct column *column, int storage, struct error *error)
 {
     error_set(error, SQLSTATE_TYPE_MISMATCH, "column \"%.*s\" is of type %s but holds %s",
-              SLICE_ARGS(column->name), type_name(column->type), storage_classes[storage].name);
+              SLICE_ARGS(column->name), type_name(column->type), storage_classes[storage]);
     return error_hint(error, "Select CAST(column AS TEXT), or datetime(column, 'unixepoch') for a "
                              "time that is kept as a number.");
-}
-
-static void observe(struct cell *cell, int storage)
-{
-    struct shape shape = shape_of(storage_classes[storage].type);
-    bool mixed =
-        shape_is_number(shape) && cell->seen.type != TYPE_VOID && cell->seen.type != shape.type;
-
-    /* Only numeric holds both integers and reals. */
-    if (mixed && shape_is_number(cell->seen))
-        cell->seen = shape_of(TYPE_NUMERIC);
-    else
-        cell->seen = shape_join(cell->seen, shape);
 }
 
 bool value_fetch(struct exchange *exchange, sqlite3_stmt *statement, size_t index,
@@ -130,8 +114,6 @@ bool value_fetch(struct exchange *exchange, sqlite3_stmt *statement, size_t inde
         return true;
     if (!fits(cell->shape, value, storage))
         return refuse_value(&exchange->columns[index], storage, error);
-    if (exchange->refines)
-        observe(cell, storage);
 
     if (storage == SQLITE_INTEGER || storage == SQLITE_FLOAT)
         exchange->values[index] = print_number(cell, value, storage);

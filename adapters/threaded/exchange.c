@@ -35,17 +35,6 @@ static void copy_types(struct exchange *exchange, const struct request *request)
     }
 }
 
-/*
- * A client that has a description from earlier may decode by it, so for most clients a guess must
- * stand. A simple query cannot have one, and libpq, which names text as the one format of all
- * columns, asks for a new one every time.
- */
-static bool reads_own_description(const struct bind *bind)
-{
-    return bind->wire.data == bind_nothing.wire.data ||
-           slice_equal(bind->result_formats, SLICE("\0\0"));
-}
-
 void exchange_copy(struct exchange *exchange, enum dialect dialect, const struct request *request)
 {
     const struct statement *statement = request->statement;
@@ -59,7 +48,6 @@ void exchange_copy(struct exchange *exchange, enum dialect dialect, const struct
     exchange->goal = request->goal;
     exchange->dialect = dialect;
     exchange->row_limit = request->row_limit;
-    exchange->refines = request->goal == REQUEST_EXECUTE && reads_own_description(&request->bind);
     exchange->parameter_count = count;
     exchange->placeholder_count = native->placeholder_count;
 
@@ -206,40 +194,13 @@ static void describe_parameters(struct exchange *exchange)
 
 void exchange_describe(struct exchange *exchange)
 {
-    bool guessed = false;
-
     for (size_t i = 0; i < exchange->width; i++) {
-        struct cell *cell = &exchange->cells[i];
-        cell->seen = shape_of(TYPE_VOID);
-        exchange->columns[i].type = cell->shape.type;
+        exchange->columns[i].type = exchange->cells[i].shape.type;
         exchange->columns[i].binary = bind_is_binary(exchange->bind.result_formats, i);
-        guessed |= cell->shape.guess;
     }
-    exchange->refines &= guessed;
     if (exchange->goal == REQUEST_DESCRIBE)
         describe_parameters(exchange);
     result_put_columns(&exchange->out, exchange->columns, exchange->width);
-}
-
-/* The description has not left yet, and the rows behind it are text, which suits any type. */
-void exchange_end_rows(struct exchange *exchange)
-{
-    if (!exchange->refines)
-        return;
-    exchange->refines = false;
-    for (size_t i = 0; i < exchange->width; i++) {
-        struct cell *cell = &exchange->cells[i];
-        if (!cell->shape.guess || cell->seen.type == TYPE_VOID)
-            continue;
-        cell->shape = cell->seen;
-        exchange->columns[i].type = cell->seen.type;
-    }
-    buffer_reset(&exchange->scratch);
-    result_put_columns(&exchange->scratch, exchange->columns, exchange->width);
-    exchange->out.failed |= exchange->scratch.failed;
-    if (!exchange->out.failed)
-        memcpy(exchange->out.data + exchange->out.start, exchange->scratch.data,
-               buffer_size(&exchange->scratch));
 }
 
 static bool at_row_limit(const struct exchange *exchange)
@@ -271,9 +232,6 @@ bool exchange_put_row(struct exchange *exchange, struct error *error)
     exchange->rows++;
     if (buffer_size(&exchange->out) < CHUNK_BYTES)
         return true;
-    exchange_end_rows(exchange);
-    if (exchange->out.failed)
-        return error_no_memory(error);
     return threaded_flush(CONTAINER_OF(exchange, struct threaded_link, exchange)) ||
            error_set(error, SQLSTATE_CANCELED, "canceling statement");
 }

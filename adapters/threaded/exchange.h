@@ -15,7 +15,6 @@ struct parameter {
 
 struct cell {
     struct shape shape;
-    struct shape seen;  /* in its values so far, while the shape is a guess */
     struct buffer room; /* for the driver to put a value in */
 };
 
@@ -25,7 +24,6 @@ struct exchange {
     enum dialect dialect;
     uint32_t row_limit;
     bool starved; /* the copy failed */
-    bool refines; /* guessed types follow the first rows */
     bool flushed; /* replies have left */
     uint64_t rows;
 
@@ -68,12 +66,11 @@ void exchange_clear(struct exchange *exchange);
  */
 MUST_CHECK bool exchange_read_parameters(struct exchange *exchange, struct error *error);
 MUST_CHECK bool exchange_set_width(struct exchange *exchange, size_t width, struct error *error);
-/* The columns' names are borrowed until exchange_end_rows(). */
+/* The columns' names are borrowed until the last row. */
 void exchange_describe(struct exchange *exchange);
 bool exchange_wants_row(const struct exchange *exchange);
 /* May wait for the client. Fails if the request has been abandoned. */
 MUST_CHECK bool exchange_put_row(struct exchange *exchange, struct error *error);
-void exchange_end_rows(struct exchange *exchange);
 
 /* Sets one value of the row to the text form of a bytea. */
 void exchange_set_bytes(struct exchange *exchange, size_t index, struct slice bytes);

@@ -35,7 +35,7 @@ MUST_CHECK bool native_read(struct buffer *out, enum dialect dialect, uint32_t t
 /* Appends two hexadecimal digits for each byte. */
 void native_put_hex(struct buffer *out, struct slice bytes);
 
-static inline bool native_is_instant(uint32_t type)
+static inline bool native_is_time(uint32_t type)
 {
-    return type == TYPE_TIMESTAMP || type == TYPE_TIMESTAMPTZ;
+    return type == TYPE_TIMESTAMP || type == TYPE_TIMESTAMPTZ || type == TYPE_TIME;
 }

@@ -171,7 +171,7 @@ static bool put_literal(struct rewriter *rewriter, const struct lexeme *lexeme)
     if (lexeme->gap.size == 0)
         buffer_put_u8(&rewriter->text, ' ');
     put_value(&rewriter->text, &value, buffer_slice(&rewriter->value));
-    if (dialect == DIALECT_SQLITE && native_is_instant(type))
+    if (dialect == DIALECT_SQLITE && native_is_time(type))
         buffer_put(&rewriter->text, SLICE(" COLLATE " NATIVE_INSTANT_COLLATION " "));
     return true;
 }

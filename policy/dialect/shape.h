@@ -10,7 +10,7 @@ enum {
 struct shape {
     uint32_t type; /* TYPE_VOID for a bare NULL */
     int scale;     /* of a numeric */
-    bool guess;    /* every value fits the type, but the values may show a better one */
+    bool guess;    /* the type was not found: it is one that every value fits */
     bool steered;  /* a parameter or a "::" decides it, which the Source cannot see */
 };
 

@@ -5,6 +5,7 @@ A test module takes part with `from mariadb import mariadb  # noqa: F401`.
 """
 
 import contextlib
+import itertools
 import os
 import re
 import shutil
@@ -17,6 +18,7 @@ import pytest
 from support.system import GUARD, PATIENCE, free_port, is_listening, run, wait_until
 
 PASSWORD = "mysql-test-password"
+END = "end of script"
 LOGINS = f"""
     CREATE DATABASE billing CHARACTER SET utf8mb4;
     CREATE USER admin IDENTIFIED BY '{PASSWORD}';
@@ -51,8 +53,8 @@ class Server:
             self._start(certificates)
             schema = (GUARD / "schema-mysql.sql").read_text(encoding="utf-8")
             schema = schema.replace("{mark}", str(self.mark))
-            self.sql(f"{LOGINS} USE billing;\n{schema if self.is_mariadb else for_oracle(schema)}",
-                     database="mysql")
+            self._root = self._open_client()
+            self.sql(f"{LOGINS} USE billing;\n{schema if self.is_mariadb else for_oracle(schema)}")
         except BaseException:
             self.close()
             raise
@@ -94,12 +96,21 @@ class Server:
     def close(self):
         self._cleanup.close()
 
-    def sql(self, script, database="billing"):
-        """Runs a script as root, and returns the rows of all its results as text."""
-        done = run(self._client, "--no-defaults", f"--socket={self.folder}/socket", "--user=root",
-                   "--batch", "--raw", "--skip-column-names", "--default-character-set=utf8mb4",
-                   database, input=script)
-        return [tuple(line.split("\t")) for line in done.stdout.split("\n")[:-1]]
+    def _open_client(self):
+        return self._cleanup.enter_context(subprocess.Popen(
+            [self._client, "--no-defaults", f"--socket={self.folder}/socket", "--user=root",
+             "--batch", "--raw", "--unbuffered", "--force", "--skip-column-names",
+             "--default-character-set=utf8mb4"],
+            stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
+            encoding="utf-8"))
+
+    def sql(self, script):
+        """Runs a script in root's one session, and returns the rows of its results as text."""
+        print(f"{script.rstrip().rstrip(';')};\nSELECT '{END}';", file=self._root.stdin, flush=True)
+        lines = list(itertools.takewhile(f"{END}\n".__ne__, self._root.stdout))
+        assert self._root.poll() is None, lines
+        assert not any(line.startswith("ERROR ") for line in lines), lines
+        return [tuple(line[:-1].split("\t")) for line in lines]
 
     def source(self, **fields):
         """The fields of a Source whose login can only read."""

@@ -108,20 +108,15 @@ def test_expressions_are_typed_before_they_run(proxy, conn, sql, value):
     assert repr(by_asyncpg(proxy, sql)) == repr([(value,)])
 
 
-@pytest.mark.parametrize("sql, values, described", [
-    ("SELECT doc ->> 'n' FROM kinds", [5, None], ["5", None]),
-    ("SELECT loose FROM kinds", [Decimal(5), Decimal("2.5")], ["5", "2.5"]),
-    ("SELECT value FROM json_each('[1, \"007\"]')", ["1", "007"], ["1", "007"]),
+@pytest.mark.parametrize("sql, values", [
+    ("SELECT doc ->> 'n' FROM kinds", ["5", None]),
+    ("SELECT (doc ->> 'n') + 1 FROM kinds", [Decimal(6), None]),
+    ("SELECT loose FROM kinds", ["5", "2.5"]),
+    ("SELECT value FROM json_each('[1, \"007\", 2.0]')", ["1", "007", "2.0"]),
 ])
-def test_a_type_that_only_values_show(proxy, conn, sql, values, described):
-    for rows in (conn.execute(sql, prepare=True), conn.execute(sql), by_psycopg2(proxy, sql)):
+def test_a_value_of_unknown_type_is_the_same_for_every_client(proxy, conn, sql, values):
+    for rows in (conn.execute(sql), conn.execute(sql, prepare=True), by_asyncpg(proxy, sql)):
         assert repr([value for value, in rows]) == repr(values)
-    assert [value for value, in by_asyncpg(proxy, sql)] == described
-
-
-def test_a_late_value_of_another_type_is_an_error(conn):
-    with raises("42804"):
-        conn.execute(ENDLESS + "SELECT iif(i < 20000, i, '007') FROM n LIMIT 20000", prepare=True)
 
 
 @pytest.mark.parametrize("column", ["n", "price", "moment", "flag", "day", "name"])
@@ -186,9 +181,9 @@ def test_a_large_result_streams(conn):
 
 @pytest.mark.parametrize("journal", ["delete", "wal"])
 def test_a_changed_schema_is_noticed(start_proxy, sqlite_path, journal):
-    change_sqlite(sqlite_path, f"PRAGMA journal_mode = {journal}; CREATE TABLE t AS SELECT 1 x")
+    change_sqlite(sqlite_path, f"PRAGMA journal_mode = {journal}; CREATE TABLE t AS SELECT 'a' x")
     with start_proxy({"lite": sqlite_source(sqlite_path, pool_size=1)}).connect() as conn:
-        assert conn.execute("SELECT * FROM t").fetchall() == [(1,)]
+        assert conn.execute("SELECT * FROM t").fetchall() == [("a",)]
         change_sqlite(sqlite_path, "DROP TABLE t; CREATE TABLE t (x boolean, y numeric(3,1));"
                                    "INSERT INTO t VALUES (1, 2)")
         assert repr(conn.execute("SELECT * FROM t").fetchall()) == "[(True, Decimal('2.0'))]"
