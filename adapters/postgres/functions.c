@@ -17,19 +17,20 @@ enum {
 enum finding {
     FINDING_CONFINED = 'c',
     FINDING_VOLATILE = 'v',
-    FINDING_NONE = 'n',   /* no function has the name */
-    FINDING_OTHER = 'o',  /* none that takes so many arguments */
+    FINDING_NONE = 'n',   /* nothing has the name */
+    FINDING_OTHER = 'o',  /* a type has, or functions that take other arguments */
     FINDING_UNSEEN = 'u', /* one exists, but is newer than the transaction's snapshot */
 };
 
 const char functions_query[] =
-    "SELECT $1::name, $2::int, CASE"
+    "SELECT $1::name, $2::int, $3::bool, CASE"
     "  WHEN bool_or(fits AND provolatile = 'v' AND (pronamespace = 11 OR NOT"
     "    (SELECT lanpltrusted FROM pg_catalog.pg_language l WHERE l.oid = prolang))) THEN 'v'"
     "  WHEN bool_or(fits) THEN 'c'"
     "  WHEN count(*) > 0 THEN 'o'"
     "  WHEN pg_catalog.to_regproc(pg_catalog.quote_ident($1)) IS NOT NULL"
     "    OR pg_catalog.to_regprocedure(pg_catalog.quote_ident($1) || '(text)') IS NOT NULL THEN 'u'"
+    "  WHEN EXISTS (SELECT FROM pg_catalog.pg_type WHERE typname = $1::name) THEN 'o'"
     "  ELSE 'n' END "
     "FROM (SELECT provolatile, pronamespace, prolang, 2281 <> ALL (proargtypes) AND ($2::int < 0 OR"
     "    $2 >= pronargs - pronargdefaults AND ($2 <= pronargs OR provariadic <> 0)) AS fits"
@@ -147,6 +148,7 @@ static struct slice key_of(struct postgres_link *link, const struct function_use
 {
     buffer_reset(&link->scratch);
     buffer_put_u32(&link->scratch, (uint32_t)use->arguments);
+    buffer_put_u8(&link->scratch, use->certain);
     buffer_put(&link->scratch, slice_of(use->name));
     return link->scratch.failed ? SLICE("") : buffer_slice(&link->scratch);
 }
@@ -186,6 +188,24 @@ static void remember(struct postgres_link *link, const struct function_use *use)
         free(clearance);
 }
 
+static bool judge_use(struct postgres_link *link, const struct function_use *use,
+                      enum finding finding, struct error *error)
+{
+    /* The server will say that it is missing, unless it is there but newer than our snapshot. */
+    if (finding == FINDING_NONE && use->certain)
+        return !link->has_snapshot ||
+               error_set(error, SQLSTATE_UNDEFINED_FUNCTION,
+                         "function %s() does not exist in this transaction's snapshot", use->name);
+    if (!is_refused(link, use, finding)) {
+        remember(link, use);
+        return true;
+    }
+    error_set(error, SQLSTATE_READ_ONLY, "cannot execute %s() on read-only source \"%s\"",
+              use->name, link->link.source->name);
+    return error_hint(error, "The function may have effects beyond its result. Read from tables "
+                             "and views, with functions that only compute.");
+}
+
 bool functions_judge(struct postgres_link *link, struct slice row, struct error *error)
 {
     char name[64];
@@ -194,18 +214,12 @@ bool functions_judge(struct postgres_link *link, struct slice row, struct error 
     cursor_u16(&cursor);
     struct slice found = cursor_value(&cursor);
     struct cursor arguments = cursor_on(cursor_value(&cursor));
+    struct cursor certain = cursor_on(cursor_value(&cursor));
     struct cursor finding = cursor_on(cursor_value(&cursor));
     if (!cursor_finished(&cursor) || !found.data || finding.rest.size != 1)
         return error_set(error, SQLSTATE_PROTOCOL_VIOLATION, "could not read the source's catalog");
     (void)snprintf(name, sizeof name, "%.*s", SLICE_ARGS(found));
 
-    struct function_use use = {name, (int)cursor_u32(&arguments)};
-    if (!is_refused(link, &use, (enum finding)cursor_u8(&finding))) {
-        remember(link, &use);
-        return true;
-    }
-    error_set(error, SQLSTATE_READ_ONLY, "cannot execute %s() on read-only source \"%s\"", name,
-              link->link.source->name);
-    return error_hint(error, "The function may have effects beyond its result. Read from tables "
-                             "and views, with functions that only compute.");
+    struct function_use use = {name, (int)cursor_u32(&arguments), cursor_u8(&certain)};
+    return judge_use(link, &use, (enum finding)cursor_u8(&finding), error);
 }

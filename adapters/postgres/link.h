@@ -71,11 +71,12 @@ struct postgres_link {
     char *started_at; /* tells its backend from a later one with the same process id */
 
     enum phase phase;
-    bool failed;      /* to be closed as soon as no helper thread uses it */
-    bool runaway;     /* its statement may still be running */
-    bool leased;      /* a lease's transaction is open */
-    char status;      /* of the last ReadyForQuery */
-    unsigned strayed; /* a bit for each pinned setting that the server reports as changed */
+    bool failed;       /* to be closed as soon as no helper thread uses it */
+    bool runaway;      /* its statement may still be running */
+    bool leased;       /* a lease's transaction is open */
+    bool has_snapshot; /* and sees the catalog as it was when that began */
+    char status;       /* of the last ReadyForQuery */
+    unsigned strayed;  /* a bit for each pinned setting that the server reports as changed */
     struct event timer;
     struct job cancel;
     int64_t sent_at;

@@ -282,7 +282,6 @@ struct link *postgres_connect(struct source *source, struct error *error)
     PQclear(survey);
     if (ready)
         return &link->link;
-    pairs_clear(&link->link.parameters);
     postgres_close(&link->link);
     return NULL;
 }
@@ -329,6 +328,7 @@ void postgres_close(struct link *base)
     functions_forget(link);
     buffer_clear(&link->steps);
     buffer_clear(&link->scratch);
+    pairs_clear(&base->parameters);
     free(link->started_at);
     free(link);
 }

@@ -169,8 +169,8 @@ static void on_error(struct postgres_link *link, struct step step, struct messag
     while (first_step(link).awaited != AWAIT_READY)
         drop_step(link);
     link->plans_unsure |= link->plans_changed;
-    /* A name that was missing just now may be a function by the next try. */
-    if (slice_starts(sqlstate, "42") || slice_starts(sqlstate, "3F"))
+    /* A field that was missing just now may be a function by the next try. */
+    if (slice_starts(sqlstate, "42"))
         functions_forget(link);
 
     link->front = link->errand_count;

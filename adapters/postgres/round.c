@@ -229,6 +229,7 @@ static void put_lease_begin(struct postgres_link *link, const struct transaction
                    isolation_names[modes->isolation], modes->deferrable == STATED_ON ? "" : "NOT ");
     put_sql(link, slice_of(text), "BEGIN");
     link->leased = true;
+    link->has_snapshot = modes->isolation > ISOLATION_READ_COMMITTED;
 }
 
 static void open_frame(struct postgres_link *link, const struct request *request)
@@ -288,7 +289,9 @@ static void put_vetting(struct postgres_link *link, const struct statement *stat
         if (functions_are_cleared(link, use))
             continue;
         (void)snprintf(arguments, sizeof arguments, "%d", use->arguments);
-        put_query(link, COMMAND_VET, (struct slice[]){slice_of(use->name), slice_of(arguments)}, 2);
+        struct slice values[] = {slice_of(use->name), slice_of(arguments),
+                                 slice_of(use->certain ? "t" : "f")};
+        put_query(link, COMMAND_VET, values, COUNT_OF(values));
     }
 }
 
@@ -373,7 +376,7 @@ void round_add_recovery(struct postgres_link *link)
 
 void round_add_rollback(struct postgres_link *link)
 {
-    link->leased = false;
+    link->leased = link->has_snapshot = false;
     close_frame(link, false);
 }
 

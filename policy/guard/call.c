@@ -223,19 +223,37 @@ static const struct twig *type_sought(const struct twig *select)
     return NULL;
 }
 
+/* SELECT oid, typelem, typtype FROM pg_type WHERE oid = $1. */
+static const struct twig *type_described(const struct twig *select)
+{
+    static const char *const columns[] = {"oid", "typelem", "typtype"};
+    const struct twig *test = twig_get(select, "whereClause.A_Expr");
+    const struct twig *item = twig_first(twig_get(select, "targetList"));
+
+    for (size_t i = 0; i < COUNT_OF(columns); i++, item = twig_next(item))
+        if (strcmp(twig_name(twig_get(item, "ResTarget.val.ColumnRef.fields")).name, columns[i]) !=
+            0)
+            return NULL;
+    bool by_oid = strcmp(twig_name(twig_get(test, "name")).name, "=") == 0 &&
+                  strcmp(twig_name(twig_get(test, "lexpr.ColumnRef.fields")).name, "oid") == 0;
+    return by_oid && !item ? twig_get(test, "rexpr.ParamRef") : NULL;
+}
+
 static bool read_type_probe(struct judge *judge, struct builtin_call *call,
                             const struct twig *select)
 {
     const struct twig *from = twig_only(twig_get(select, "fromClause"));
     const struct twig *targets = twig_get(select, "targetList");
+    const struct twig *described = type_described(select);
 
     if (!twig_says(from, "RangeVar.relname", "pg_type") &&
         !twig_says(from, "JoinExpr.larg.RangeVar.relname", "pg_type"))
         return false;
     if (!twig_has_only(select, PLAIN_SELECT " fromClause whereClause sortClause") ||
-        !(probe_flags(select) & STATEMENT_PROBE) || !add_argument(judge, call, type_sought(select)))
+        !(probe_flags(select) & STATEMENT_PROBE) ||
+        !add_argument(judge, call, described ? described : type_sought(select)))
         return false;
-    call->function = BUILTIN_TYPE_PROBE;
+    call->function = described ? BUILTIN_TYPE_KIND : BUILTIN_TYPE_PROBE;
     for (const struct twig *item = twig_first(targets); item; item = twig_next(item)) {
         const char *name = probe_column_name(twig_first(item));
 

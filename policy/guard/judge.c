@@ -94,18 +94,23 @@ static bool refuse_encoding(struct judge *judge)
     return error_hint(judge->error, "Connect with client_encoding=UTF8.");
 }
 
-static bool list_function(struct judge *judge, const char *name, int arguments)
+static bool list_function(struct judge *judge, struct function_use use)
 {
     struct statement *statement = &judge->statement;
     struct entry {
         struct table_entry link;
         int arguments;
+        bool certain;
         char name[NAME_BYTES + 1];
-    } fresh = {.arguments = arguments};
-    size_t size = strnlen(name, NAME_BYTES);
-    struct slice key = {(char *)&fresh.arguments, sizeof fresh.arguments + size};
+    } fresh = {.arguments = use.arguments, .certain = use.certain};
+    size_t size = strnlen(use.name, NAME_BYTES);
+    struct slice key = {(char *)&fresh.arguments,
+                        sizeof fresh.arguments + sizeof fresh.certain + size};
 
-    memcpy(fresh.name, name, size);
+    if (judge->options->legacy_encoding && !slice_is_ascii(slice_of(use.name)))
+        return refuse_encoding(judge);
+    statement->flags |= names_function_flags(use.name, use.arguments);
+    memcpy(fresh.name, use.name, size);
     if (table_find(&judge->functions, key))
         return true;
     struct entry *entry = arena_copy(&judge->arena, &fresh, sizeof fresh);
@@ -113,7 +118,7 @@ static bool list_function(struct judge *judge, const char *name, int arguments)
         return error_no_memory(judge->error);
     key.data = (char *)&entry->arguments;
 
-    struct function_use use = {entry->name, arguments};
+    use.name = entry->name;
     statement->functions = arena_append(&judge->arena, statement->functions,
                                         statement->function_count++, &use, sizeof use);
     if (!statement->functions || !table_add(&judge->functions, &entry->link, key))
@@ -124,16 +129,18 @@ static bool list_function(struct judge *judge, const char *name, int arguments)
 bool judge_function(struct judge *judge, struct dotted_name function, int arguments)
 {
     const char *name = function.name;
+    bool certain = arguments != ARGUMENTS_UNKNOWN || *function.qualifier;
 
     if (strcmp(function.qualifier, "ground") == 0 && names_have("check require fetch", name))
         return refuse_ground(judge, name);
-    /* With one argument it is some table's column, or a function that the catalog will judge. */
-    if (arguments != 1 && strcmp(name, "set_config") == 0)
+    if (strcmp(name, "set_config") == 0)
         return refuse_set_config(judge);
-    if (judge->options->legacy_encoding && !slice_is_ascii(slice_of(name)))
-        return refuse_encoding(judge);
-    judge->statement.flags |= names_function_flags(name, arguments);
-    return list_function(judge, name, arguments);
+    return list_function(judge, (struct function_use){name, arguments, certain});
+}
+
+bool judge_field(struct judge *judge, const char *name)
+{
+    return !name || !*name || list_function(judge, (struct function_use){name, 1, false});
 }
 
 bool judge_parameter(struct judge *judge, long number)

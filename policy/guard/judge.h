@@ -28,6 +28,8 @@ bool judge_refuse_into(struct judge *judge);
 bool judge_refuse_copy(struct judge *judge, const char *what);
 bool judge_refuse_hold(struct judge *judge);
 bool judge_function(struct judge *judge, struct dotted_name function, int arguments);
+/* The name in x.name, which is name(x) where x has no such column. It may be NULL or "". */
+bool judge_field(struct judge *judge, const char *name);
 bool judge_parameter(struct judge *judge, long number);
 bool judge_change(struct judge *judge, const char *name, const char *value, bool local);
 void judge_literal(struct judge *judge, struct slice literal);

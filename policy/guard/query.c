@@ -78,12 +78,6 @@ static bool visit_call(struct judge *judge, const struct twig *funcname)
     return judge_change(judge, name, NULL, twig_says(local, "boolval", "true"));
 }
 
-static bool judge_field(struct judge *judge, const char *name)
-{
-    return !name || !*name || judge_function(judge, (struct dotted_name){"", name}, 1);
-}
-
-/* Where x has no such column, x.name is name(x). */
 static bool visit_column(struct judge *judge, const struct twig *column)
 {
     const struct twig *fields = twig_get(column, "fields");

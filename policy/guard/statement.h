@@ -98,6 +98,7 @@ enum {
 struct function_use {
     const char *name; /* without its schema, cut to 63 bytes as PostgreSQL would */
     int arguments;    /* 1 for field notation, as in x.name */
+    bool certain;     /* it is a call or a cast, and cannot be a column or a keyword */
 };
 
 enum builtin {
@@ -114,6 +115,7 @@ enum builtin {
     BUILTIN_SET_CONFIG,
     BUILTIN_CONSTANT,   /* a ping such as SELECT 1; one integer argument */
     BUILTIN_TYPE_PROBE, /* a driver looks for an extension's type in pg_type, and finds none */
+    BUILTIN_TYPE_KIND,  /* asyncpg asks whether a built-in type is a scalar */
 
     BUILTIN_COUNT,
 };

@@ -126,7 +126,7 @@ static bool judge_name(struct scan *scan)
     token_name(scan->current, name);
     scan->judge->statement.flags |= names_relation_flags(name);
     if (!token_is(scan->next, "("))
-        return !dotted || judge_function(scan->judge, (struct dotted_name){"", name}, 1);
+        return !dotted || judge_field(scan->judge, name);
     if (token_is(scan->before[0], "tablesample") && names_have("system bernoulli", name))
         return true;
     if (dotted && is_name(scan->before[1]))

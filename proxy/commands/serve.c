@@ -87,7 +87,6 @@ static bool try_source(struct source *source)
     struct error error = {0};
     struct link *link = source->adapter->connect(source, &error);
     if (link) {
-        pairs_clear(&link->parameters);
         source->adapter->close(link);
         return true;
     }

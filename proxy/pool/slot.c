@@ -108,7 +108,6 @@ static void close_link(struct job *job)
 {
     struct slot *slot = CONTAINER_OF(job, struct slot, job);
 
-    pairs_clear(&slot->link->parameters);
     adapter_of(slot)->close(slot->link);
 }
 

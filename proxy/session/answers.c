@@ -7,12 +7,13 @@ enum {
     MOST_COLUMNS = 8
 };
 
-/* At most one row, of one value; further columns occur only where there is no row. */
+/* At most one row. */
 struct answer {
-    const char *column;
-    uint32_t type;
-    const char *value;
+    uint32_t types[MOST_COLUMNS]; /* 0 for text */
+    const char *values[MOST_COLUMNS];
     bool empty;
+    uint32_t parameter_type; /* where the client declares none; 0 for text */
+    const char *column;      /* of a SHOW; a call's are in the statement */
     char room[SETTING_VALUE_BYTES * 2];
     struct buffer argument;
 };
@@ -31,21 +32,31 @@ static bool show(struct session *session, const char *name, struct answer *answe
 {
     const struct setting *setting = setting_find(name);
 
-    answer->value = settings_get(session->current, name);
+    answer->values[0] = settings_get(session->current, name);
     if (setting && setting->scope == SCOPE_TRANSACTION) {
-        answer->value = show_mode(session, setting);
-    } else if (!answer->value && strcasecmp(name, "statement_timeout") == 0 &&
+        answer->values[0] = show_mode(session, setting);
+    } else if (!answer->values[0] && strcasecmp(name, "statement_timeout") == 0 &&
                session->caller.source) {
         setting_print_duration(session->caller.source->timeout_ms, answer->room);
-        answer->value = answer->room;
-    } else if (!answer->value && strcasecmp(name, "server_version_num") == 0) {
+        answer->values[0] = answer->room;
+    } else if (!answer->values[0] && strcasecmp(name, "server_version_num") == 0) {
         (void)snprintf(answer->room, sizeof answer->room, "%d0000", session->server_version);
-        answer->value = answer->room;
-    } else if (!answer->value) {
-        answer->value = greeting_parameter(session, name);
+        answer->values[0] = answer->room;
+    } else if (!answer->values[0]) {
+        answer->values[0] = greeting_parameter(session, name);
     }
-    return answer->value || error_set(error, SQLSTATE_UNDEFINED_OBJECT,
-                                      "unrecognized configuration parameter \"%s\"", name);
+    return answer->values[0] || error_set(error, SQLSTATE_UNDEFINED_OBJECT,
+                                          "unrecognized configuration parameter \"%s\"", name);
+}
+
+static uint32_t parameter_type(const struct request *request, const struct answer *answer,
+                               size_t index)
+{
+    uint32_t declared = bind_declared_type(request->types, index);
+
+    if (declared)
+        return declared;
+    return answer->parameter_type ? answer->parameter_type : TYPE_TEXT;
 }
 
 /* Sets `text` to a call's argument, or to NULL. It is valid until the next argument is read. */
@@ -60,12 +71,12 @@ static bool read_argument(const struct request *request, size_t index, struct an
     if (!argument->parameter)
         return true;
     size_t at = argument->parameter - 1;
-    uint32_t type = bind_declared_type(request->types, at);
+    uint32_t type = parameter_type(request, answer, at);
     for (size_t i = 0; i < at; i++)
         cursor_value(&values);
     buffer_reset(&answer->argument);
-    if (!codec_read_parameter(&answer->argument, &request->bind, &values, at,
-                              type ? type : TYPE_TEXT, &is_null, error))
+    if (!codec_read_parameter(&answer->argument, &request->bind, &values, at, type, &is_null,
+                              error))
         return false;
     buffer_put_u8(&answer->argument, 0);
     *text = is_null ? NULL : buffer_slice(&answer->argument).data;
@@ -77,7 +88,7 @@ static bool version(struct exchange *exchange, struct answer *answer, struct err
     (void)error;
     (void)snprintf(answer->room, sizeof answer->room, "PostgreSQL %s (Groundwire %s)",
                    greeting_parameter(exchange->session, "server_version"), GROUNDWIRE_VERSION);
-    answer->value = answer->room;
+    answer->values[0] = answer->room;
     return true;
 }
 
@@ -86,14 +97,14 @@ static bool current_database(struct exchange *exchange, struct answer *answer, s
     const struct source *source = exchange->session->caller.source;
 
     (void)error;
-    answer->value = source ? source->name : "groundwire";
+    answer->values[0] = source ? source->name : "groundwire";
     return true;
 }
 
 static bool current_user(struct exchange *exchange, struct answer *answer, struct error *error)
 {
     (void)error;
-    answer->value = exchange->session->caller.user->name;
+    answer->values[0] = exchange->session->caller.user->name;
     return true;
 }
 
@@ -114,24 +125,27 @@ static bool set_config(struct exchange *exchange, struct answer *answer, struct 
            show(exchange->session, change.name, answer, error);
 }
 
-static bool constant(struct exchange *exchange, struct answer *answer, struct error *error)
+static bool echo(struct exchange *exchange, struct answer *answer, struct error *error)
 {
-    return read_argument(&exchange->request, 0, answer, &answer->value, error);
+    return read_argument(&exchange->request, 0, answer, &answer->values[0], error);
 }
 
 static const struct {
     struct answer answer;
     bool (*compute)(struct exchange *exchange, struct answer *answer, struct error *error);
 } builtins[BUILTIN_COUNT] = {
-    [BUILTIN_ADVISORY_UNLOCK_ALL] = {{"pg_advisory_unlock_all", TYPE_VOID, ""}},
-    [BUILTIN_VERSION] = {{"version", TYPE_TEXT}, version},
-    [BUILTIN_CURRENT_SCHEMA] = {{"current_schema", TYPE_NAME, "public"}},
-    [BUILTIN_CURRENT_DATABASE] = {{"current_database", TYPE_NAME}, current_database},
-    [BUILTIN_CURRENT_USER] = {{"current_user", TYPE_NAME}, current_user},
-    [BUILTIN_CURRENT_SETTING] = {{"current_setting", TYPE_TEXT}, current_setting},
-    [BUILTIN_SET_CONFIG] = {{"set_config", TYPE_TEXT}, set_config},
-    [BUILTIN_CONSTANT] = {{"?column?", TYPE_INT4}, constant},
-    [BUILTIN_TYPE_PROBE] = {{"oid", TYPE_TEXT, .empty = true}},
+    [BUILTIN_ADVISORY_UNLOCK_ALL] = {{{TYPE_VOID}, {""}}},
+    [BUILTIN_VERSION] = {{{TYPE_TEXT}}, version},
+    [BUILTIN_CURRENT_SCHEMA] = {{{TYPE_NAME}, {"public"}}},
+    [BUILTIN_CURRENT_DATABASE] = {{{TYPE_NAME}}, current_database},
+    [BUILTIN_CURRENT_USER] = {{{TYPE_NAME}}, current_user},
+    [BUILTIN_CURRENT_SETTING] = {{{TYPE_TEXT}}, current_setting},
+    [BUILTIN_SET_CONFIG] = {{{TYPE_TEXT}}, set_config},
+    [BUILTIN_CONSTANT] = {{{TYPE_INT4}}, echo},
+    [BUILTIN_TYPE_PROBE] = {{.empty = true}},
+    /* Such a Source has only base types that are not arrays. */
+    [BUILTIN_TYPE_KIND] =
+        {{{TYPE_OID, TYPE_OID, TYPE_CHAR}, {NULL, "0", "b"}, .parameter_type = TYPE_OID}, echo},
 };
 
 static bool compute(struct exchange *exchange, struct answer *answer, struct error *error)
@@ -141,7 +155,6 @@ static bool compute(struct exchange *exchange, struct answer *answer, struct err
     if (statement->kind == STATEMENT_SHOW) {
         const struct setting *setting = setting_find(statement->name);
         answer->column = setting && !strchr(setting->name, '*') ? setting->name : statement->name;
-        answer->type = TYPE_TEXT;
         return show(exchange->session, statement->name, answer, error);
     }
     *answer = builtins[statement->call.function].answer;
@@ -150,7 +163,8 @@ static bool compute(struct exchange *exchange, struct answer *answer, struct err
            builtins[statement->call.function].compute(exchange, answer, error);
 }
 
-static void put_parameters(struct buffer *out, const struct request *request)
+static void put_parameters(struct buffer *out, const struct request *request,
+                           const struct answer *answer)
 {
     size_t count = request->types.size / sizeof(uint32_t);
     size_t mark = message_begin(out, BACKEND_PARAMETER_DESCRIPTION);
@@ -158,10 +172,8 @@ static void put_parameters(struct buffer *out, const struct request *request)
     if (count < request->statement->parameter_count)
         count = request->statement->parameter_count;
     buffer_put_u16(out, (uint16_t)count);
-    for (size_t i = 0; i < count; i++) {
-        uint32_t type = bind_declared_type(request->types, i);
-        buffer_put_u32(out, type ? type : TYPE_TEXT);
-    }
+    for (size_t i = 0; i < count; i++)
+        buffer_put_u32(out, parameter_type(request, answer, i));
     message_end(out, mark);
 }
 
@@ -169,20 +181,23 @@ static bool put_result(struct exchange *exchange, const struct answer *answer, s
 {
     const struct request *request = &exchange->request;
     const struct builtin_call *call = &exchange->statement->call;
+    const char *const *names = answer->column ? &answer->column : call->columns;
+    size_t count = answer->column ? 1 : call->column_count;
     struct column columns[MOST_COLUMNS];
-    size_t count = answer->empty && call->column_count && call->column_count <= MOST_COLUMNS
-                       ? call->column_count
-                       : 1;
-    struct slice value = slice_of(answer->value);
+    struct slice values[MOST_COLUMNS];
 
-    for (size_t i = 0; i < count; i++)
+    if (count > MOST_COLUMNS)
+        return error_set(error, SQLSTATE_UNSUPPORTED, "this source has no catalog to query");
+    for (size_t i = 0; i < count; i++) {
         columns[i] =
-            (struct column){slice_of(i < call->column_count ? call->columns[i] : answer->column),
-                            answer->type, bind_is_binary(request->bind.result_formats, i)};
+            (struct column){slice_of(names[i]), answer->types[i] ? answer->types[i] : TYPE_TEXT,
+                            bind_is_binary(request->bind.result_formats, i)};
+        values[i] = slice_of(answer->values[i]);
+    }
     result_put_columns(&exchange->answer, columns, count);
     if (request->goal != REQUEST_EXECUTE)
         return true;
-    if (!answer->empty && !codec_put_row(&exchange->answer, columns, &value, 1, error))
+    if (!answer->empty && !codec_put_row(&exchange->answer, columns, values, count, error))
         return false;
     if (exchange->statement->kind == STATEMENT_SHOW)
         message_put_string(&exchange->answer, BACKEND_COMMAND_COMPLETE, SLICE("SHOW"));
@@ -205,16 +220,15 @@ static void put_command(struct exchange *exchange)
 
 bool answers_write(struct exchange *exchange, struct error *error)
 {
-    bool written = true;
+    struct answer answer = {0};
+    bool written = exchange->route == ROUTE_PROXY || compute(exchange, &answer, error);
 
     if (exchange->request.goal == REQUEST_DESCRIBE)
-        put_parameters(&exchange->answer, &exchange->request);
-    if (exchange->route == ROUTE_PROXY) {
+        put_parameters(&exchange->answer, &exchange->request, &answer);
+    if (exchange->route == ROUTE_PROXY)
         put_command(exchange);
-    } else {
-        struct answer answer = {0};
-        written = compute(exchange, &answer, error) && put_result(exchange, &answer, error);
-        buffer_clear(&answer.argument);
-    }
+    else
+        written = written && put_result(exchange, &answer, error);
+    buffer_clear(&answer.argument);
     return written && (!exchange->answer.failed || error_no_memory(error));
 }

@@ -57,6 +57,20 @@ def test_an_extension_installed_while_the_proxy_runs(unguarded, database):
         assert conn.execute("SELECT levenshtein('refund', 'refunds')").fetchone() == (1,)
 
 
+def test_an_extension_newer_than_the_snapshot(unguarded, database):
+    """The catalog check sees the transaction's snapshot, but the server's parser does not."""
+    with unguarded.connect() as conn:
+        conn.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1; SAVEPOINT s")
+        database.admin.query("CREATE EXTENSION pg_prewarm;"
+                             "CREATE SCHEMA aside; CREATE EXTENSION pgstattuple SCHEMA aside")
+        for sql, sqlstate in [("SELECT pg_prewarm('orders')", "25006"),
+                              ("SELECT ('orders'::regclass).pg_prewarm", "25006"),
+                              ("SELECT aside.pgstattuple('orders'::text)", "42883")]:
+            with raises(sqlstate):
+                conn.execute(sql)
+            conn.execute("ROLLBACK TO s")
+
+
 def test_a_new_name_for_a_refused_function(unguarded, database):
     with unguarded.connect() as conn:
         conn.execute("SELECT count(*) FROM orders")
