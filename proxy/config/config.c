@@ -29,6 +29,14 @@ const struct field proxy_fields[] = {
      .least = 1, .most = DAY_MS},
     {"hold_timeout", FIELD_SECONDS, AT(hold_timeout_ms), "60",
      "How long an idle transaction may keep an upstream connection.", .least = 1, .most = DAY_MS},
+    {"trusted_proxies", FIELD_LIST, AT(trusted_proxies), NULL,
+     "Addresses or networks of balancers that may send a PROXY header."},
+    {"http_listen", FIELD_TEXT, AT(http_listen), "off",
+     "The address of /healthz, /metrics and the console."},
+    {"audit_log", FIELD_TEXT, AT(audit_log), "stderr", "The file of the audit log."},
+    {"audit_statements", FIELD_BOOLEAN, AT(audit_statements), "false",
+     "Whether the audit log has every statement."},
+    {"console_file", FIELD_PATH, AT(console_file), NULL, "The YAML file that the console writes."},
     {0},
 };
 
@@ -78,6 +86,30 @@ static void check_tls(const struct config *config, const struct node *section,
                    "\"tls_ca\" needs \"tls_cert\" and \"tls_key\"");
 }
 
+/* For a key whose default is a word that stands for no value. */
+static bool is_set(char **value, const char *word)
+{
+    if (slice_is_folded(slice_of(*value), word)) {
+        free(*value);
+        *value = NULL;
+    }
+    return *value != NULL;
+}
+
+static void check_instruments(struct config *config, const struct node *section,
+                              struct faults *faults)
+{
+    struct error error = {0};
+    if (is_set(&config->http_listen, "off") &&
+        !server_check_address(config->http_listen, true, &error))
+        faults_add_error(faults, form_line(section, "http_listen"), &error);
+    if (is_set(&config->audit_log, "stderr"))
+        make_absolute(&config->audit_log, faults);
+    if (config->console_file && strings_contain(&config->grounding, slice_of(config->console_file)))
+        faults_add(faults, form_line(section, "console_file"),
+                   "\"console_file\" is loaded anyway, so leave it out of \"grounding\"");
+}
+
 static void load_proxy(struct config *config, const struct node *section, struct faults *faults)
 {
     config->workers = default_workers();
@@ -86,87 +118,13 @@ static void load_proxy(struct config *config, const struct node *section, struct
         make_absolute(&config->grounding.items[i], faults);
     check_listen(config, section, faults);
     check_tls(config, section, faults);
+    check_instruments(config, section, faults);
     if (!ok || !config->tls_cert || !config->tls_key)
         return;
     struct error error = {0};
     config->tls = tls_server_new(config->tls_cert, config->tls_key, config->tls_ca, &error);
     if (!config->tls)
         faults_add_error(faults, form_line(section, "tls_cert"), &error);
-}
-
-/* Keys that start with "x-" are free, as a home for anchors. */
-static void check_parts(const struct node *root, struct faults *faults)
-{
-    static const char *const parts[] = {"sources", "rules", NULL};
-    for (size_t i = 0; i < root->count; i++) {
-        const struct node *member = &root->children[i];
-        struct slice key = slice_of(member->key);
-        if (slice_is_folded(key, "sources") || slice_is_folded(key, "rules"))
-            form_repeats(root, member, faults);
-        else if (!slice_starts(key, "x-"))
-            faults_unknown(faults, member->line, "key", member->key, parts);
-    }
-}
-
-/* Loads a document's Sources, and returns it for its rules. NULL if it is of no use. */
-static struct node *open_document(struct loading *loading, struct slice text)
-{
-    unsigned line = 0;
-    struct error error = {0};
-    struct node *root = document_parse(text, &line, &error);
-    if (root && (root->kind == NODE_MAP || root->kind == NODE_NULL)) {
-        check_parts(root, loading->faults);
-        sources_load(loading, form_member(root, "sources"));
-        return root;
-    }
-    if (root)
-        faults_add(loading->faults, root->line, "expected a map with \"sources\" and \"rules\"");
-    else
-        faults_add_error(loading->faults, line, &error);
-    document_free(root);
-    return NULL;
-}
-
-static struct node *open_file(struct loading *loading)
-{
-    struct buffer text = {0};
-    struct node *root = NULL;
-    if (origin_read(loading->faults, &text))
-        root = open_document(loading, buffer_slice(&text));
-    buffer_clear(&text);
-    return root;
-}
-
-static void load_rules(struct loading *loading, const struct node *root)
-{
-    const struct node *map = root ? form_member(root, "rules") : NULL;
-    struct rule_sources sources = config_rule_sources(loading->config);
-    if (map && map->kind != NODE_NULL && !loading->sources_missing)
-        rules_load(loading->config->rules, map, &sources, loading->faults);
-}
-
-/* Every file's Sources come first, so that a rule may name one from any file. */
-static void load_grounding(struct loading *loading, struct slice extra_text)
-{
-    const struct strings *paths = &loading->config->grounding;
-    struct faults *faults = loading->faults;
-    struct node **roots = calloc(paths->count + 1, sizeof(struct node *));
-    if (!roots) {
-        faults_no_memory(faults);
-        return;
-    }
-    const char *ini_file = faults->file;
-    for (size_t i = 0; i <= paths->count; i++) {
-        faults->file = i < paths->count ? paths->items[i] : ini_file;
-        roots[i] = i < paths->count ? open_file(loading) : open_document(loading, extra_text);
-        loading->sources_missing |= !roots[i];
-    }
-    for (size_t i = 0; i <= paths->count; i++) {
-        faults->file = i < paths->count ? paths->items[i] : ini_file;
-        load_rules(loading, roots[i]);
-        document_free(roots[i]);
-    }
-    free((void *)roots);
 }
 
 static void load_section(struct loading *loading, const struct node *root,
@@ -183,7 +141,7 @@ static void load_section(struct loading *loading, const struct node *root,
         faults_unknown(loading->faults, section->line, "section", section->key, kinds);
 }
 
-static void load(struct loading *loading, const struct node *root, struct slice yaml)
+static void load(struct loading *loading, const struct node *root)
 {
     static const struct node no_settings = {.kind = NODE_MAP, .key = "proxy"};
     struct config *config = loading->config;
@@ -195,27 +153,63 @@ static void load(struct loading *loading, const struct node *root, struct slice 
     }
     const struct node *proxy = form_member(root, "proxy");
     load_proxy(config, proxy ? proxy : &no_settings, loading->faults);
-    load_grounding(loading, yaml);
+    grounding_files_load(loading);
     for (size_t i = 0; i < root->count; i++)
         load_section(loading, root, &root->children[i]);
 }
 
-struct config *config_from_text(struct slice ini, struct slice yaml, struct faults *faults)
+static void load_text(struct loading *loading, struct slice ini)
 {
-    struct config *config = calloc(1, sizeof(*config));
-    if (!config) {
-        faults_no_memory(faults);
-        return NULL;
-    }
-    atomic_init(&config->references, 1);
+    struct faults *faults = loading->faults;
     size_t known = faults->count;
     struct node root = {0};
     ini_read(&root, ini, faults);
     if (!root.count && faults->count == known)
         faults_add(faults, 0, "the file has no [proxy] or [user NAME] section");
-    load(&(struct loading){config, faults}, &root, yaml);
+    load(loading, &root);
     ini_clear(&root);
-    if (faults->count == known)
+}
+
+static void load_file(struct loading *loading, const char *path)
+{
+    struct faults *faults = loading->faults;
+    const char *outer = faults->file;
+    struct buffer text = {0};
+    faults->file = path;
+    if (origin_read(faults, &text))
+        load_text(loading, buffer_slice(&text));
+    faults->file = outer;
+    buffer_clear(&text);
+}
+
+static struct config *config_new(const char *path, struct slice ini, struct slice yaml)
+{
+    struct config *config = calloc(1, sizeof(*config));
+    if (!config)
+        return NULL;
+    atomic_init(&config->references, 1);
+    struct config_recipe *recipe = &config->recipe;
+    recipe->path = path ? strdup(path) : NULL;
+    buffer_put(&recipe->ini, ini);
+    buffer_put(&recipe->yaml, yaml);
+    if ((recipe->path || !path) && !recipe->ini.failed && !recipe->yaml.failed)
+        return config;
+    config_release(config);
+    return NULL;
+}
+
+/* Follows the recipe of a new configuration, which may be NULL. */
+static struct config *build(struct loading loading)
+{
+    struct config *config = loading.config;
+    size_t known = loading.faults->count;
+    if (!config)
+        faults_no_memory(loading.faults);
+    else if (config->recipe.path)
+        load_file(&loading, config->recipe.path);
+    else
+        load_text(&loading, buffer_slice(&config->recipe.ini));
+    if (loading.faults->count == known)
         return config;
     config_release(config);
     return NULL;
@@ -223,15 +217,32 @@ struct config *config_from_text(struct slice ini, struct slice yaml, struct faul
 
 struct config *config_load(const char *path, struct faults *faults)
 {
-    const char *outer = faults->file;
-    struct buffer text = {0};
-    struct config *config = NULL;
-    faults->file = path;
-    if (origin_read(faults, &text))
-        config = config_from_text(buffer_slice(&text), SLICE(""), faults);
-    faults->file = outer;
-    buffer_clear(&text);
-    return config;
+    return build((struct loading){config_new(path, SLICE(""), SLICE("")), faults});
+}
+
+struct config *config_from_text(struct slice ini, struct slice yaml, struct faults *faults)
+{
+    return build((struct loading){config_new(NULL, ini, yaml), faults});
+}
+
+struct config *config_draft(const struct config *previous, struct slice text, struct faults *faults)
+{
+    const struct config_recipe *recipe = &previous->recipe;
+    struct config *config =
+        config_new(recipe->path, buffer_slice(&recipe->ini), buffer_slice(&recipe->yaml));
+    return build((struct loading){config, faults, previous, text});
+}
+
+struct config *config_reload(const struct config *previous, struct faults *faults)
+{
+    return config_draft(previous, (struct slice){0}, faults);
+}
+
+void config_assign(struct config **reference, struct config *config)
+{
+    struct config *old = *reference;
+    *reference = config_retain(config);
+    config_release(old);
 }
 
 struct config *config_retain(struct config *config)
@@ -245,6 +256,10 @@ void config_release(struct config *config)
     if (!config || atomic_fetch_sub(&config->references, 1) > 1)
         return;
     rules_free(config->rules);
+    grounding_files_clear(config);
+    free(config->recipe.path);
+    buffer_clear(&config->recipe.ini);
+    buffer_clear(&config->recipe.yaml);
     for (size_t i = 0; i < config->source_count; i++)
         source_release(config->sources[i]);
     free((void *)config->sources);

@@ -30,6 +30,21 @@ struct user {
     bool admin;
 };
 
+/* A YAML file as it was written: no ${env:NAME} is resolved, but a literal secret is there. */
+struct config_file {
+    const char *path; /* is `console_file` itself for that one; NULL for config_from_text()'s */
+    struct node *root;
+    const struct node *sources; /* a map by name, or NULL; as is `rules` */
+    const struct node *rules;
+};
+
+/* What a configuration was made from: the path of an INI file, or else two texts. */
+struct config_recipe {
+    char *path;
+    struct buffer ini;
+    struct buffer yaml;
+};
+
 struct config {
     struct strings listen;
     struct strings grounding;
@@ -40,6 +55,11 @@ struct config {
     int max_clients;
     int login_timeout_ms;
     int hold_timeout_ms; /* how long an idle transaction may keep an upstream connection */
+    struct strings trusted_proxies;
+    char *http_listen; /* NULL for off */
+    char *audit_log;   /* an absolute path; NULL for stderr */
+    bool audit_statements;
+    char *console_file; /* an absolute path, where there may be no file yet; or NULL */
 
     SSL_CTX *tls; /* NULL without a certificate */
     struct user *users;
@@ -47,6 +67,10 @@ struct config {
     struct source **sources;
     size_t source_count;
     struct rules *rules;
+    struct config_file *files; /* where each Source and rule came from */
+    size_t file_count;
+
+    struct config_recipe recipe;
 
     atomic_int references;
 };
@@ -57,8 +81,20 @@ struct config *config_load(const char *path, struct faults *faults);
 /* Likewise, from the texts of the two files. Paths are relative to the working directory. */
 struct config *config_from_text(struct slice ini, struct slice yaml, struct faults *faults);
 
+/*
+ * Likewise, from whatever `previous` was made from. Sources that have not changed are shared with
+ * it. A change to a key that needs a restart is a fault.
+ */
+struct config *config_reload(const struct config *previous, struct faults *faults);
+
+/* What config_reload() would give if `console_file` held this text. */
+struct config *config_draft(const struct config *previous, struct slice text,
+                            struct faults *faults);
+
 struct config *config_retain(struct config *config);
 void config_release(struct config *config);
+/* Makes a reference, which may be NULL, refer to another configuration. */
+void config_assign(struct config **reference, struct config *config);
 
 /* Borrowed from the configuration; NULL if there is none of that name. */
 const struct user *config_user(const struct config *config, struct slice name);

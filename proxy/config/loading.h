@@ -7,9 +7,15 @@
 struct loading {
     struct config *config;
     struct faults *faults;
+    const struct config *previous; /* the one that it is to replace, or NULL */
+    struct slice draft;            /* stands in for `console_file`, unless it is a NULL slice */
     /* Some Source could not be read, so a name that is not found may not be wrong. */
     bool sources_missing;
 };
+
+/* Adds the Sources and rules of every YAML file, once [proxy] is loaded. */
+void grounding_files_load(struct loading *loading);
+void grounding_files_clear(struct config *config);
 
 /* Adds the Sources of a `sources:` map. Faulty ones are kept too, so that their names are known. */
 void sources_load(struct loading *loading, const struct node *map);

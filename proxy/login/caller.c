@@ -7,7 +7,6 @@ struct builder {
     struct caller *caller;
     struct conditions conditions;
     enum expectation expect;
-    bool brought_match;
     bool brought_expectation;
 };
 
@@ -58,7 +57,7 @@ static bool take_match(struct builder *builder, struct slice name, struct slice 
     size_t before = builder->conditions.count;
 
     (void)name;
-    builder->brought_match = true;
+    builder->caller->brought_match = true;
     return conditions_parse(&builder->conditions, value, error) &&
            (builder->conditions.count > before ||
             error_set(error, SQLSTATE_BAD_PARAMETER, "it has no conditions"));
@@ -96,7 +95,9 @@ static bool find_reachable(void *context, struct slice name, struct rule_source 
     struct caller *caller = context;
     struct rule_sources all = config_rule_sources(caller->config);
 
-    return strings_contain(&caller->user->sources, name) && all.find(all.context, name, found);
+    return strings_contain(&caller->user->sources, name) && all.find(all.context, name, found) &&
+           (strings_contain(&caller->rule_sources, name) ||
+            strings_add(&caller->rule_sources, name));
 }
 
 static bool take_rule(struct builder *builder, struct slice name, struct slice value,
@@ -110,7 +111,9 @@ static bool take_rule(struct builder *builder, struct slice name, struct slice v
                          caller->user->name);
     if (rules_contain(caller->config->rules, name))
         return error_set(error, SQLSTATE_BAD_PARAMETER, "it would hide a configured rule");
-    if (!caller->rules && !(caller->rules = rules_new()))
+    if (!caller->rules)
+        caller->rules = rules_new();
+    if (!caller->rules || !strings_add(&caller->rule_names, name))
         return error_no_memory(error);
     return rules_add_text(caller->rules, name, value, &reachable, error);
 }
@@ -170,7 +173,7 @@ static bool settle_match(struct builder *builder, struct error *error)
 {
     struct caller *caller = builder->caller;
 
-    if (caller->user->require_match && !builder->brought_match) {
+    if (caller->user->require_match && !caller->brought_match) {
         error_set(error, SQLSTATE_BAD_AUTHORIZATION, "user \"%s\" must connect with a ground.match",
                   caller->user->name);
         return error_hint(error, "Pass options=\"-c ground.match=CONDITIONS\". Options given in "
@@ -198,6 +201,8 @@ void caller_clear(struct caller *caller)
     if (caller->match)
         match_free(caller->match);
     rules_free(caller->rules);
+    strings_clear(&caller->rule_names);
+    strings_clear(&caller->rule_sources);
     pairs_clear(&caller->context);
     pairs_clear(&caller->arguments);
     if (caller->config)

@@ -14,6 +14,9 @@ struct caller {
     struct pairs arguments; /* ground.arg.* */
     struct rules *rules;    /* ground.rule.*; or NULL */
     bool brought_context;   /* the client gave a ground.ctx.* */
+    bool brought_match;
+    struct strings rule_names;   /* of `rules` */
+    struct strings rule_sources; /* the Sources that they name */
     char address[48];
 };
 
@@ -24,6 +27,12 @@ struct caller {
  */
 MUST_CHECK bool caller_build(struct caller *caller, const struct startup *startup,
                              struct error *error);
+
+/*
+ * Moves a caller to another configuration: `config`, `user` and `source` change, and the old ones
+ * may be freed. Fails with 57P01, and changes nothing, if the connection must end instead.
+ */
+MUST_CHECK bool caller_refresh(struct caller *caller, struct config *config, struct error *error);
 
 /* Frees all that it holds. A zeroed caller is safe to clear. */
 void caller_clear(struct caller *caller);

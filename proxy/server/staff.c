@@ -59,7 +59,22 @@ void worker_client_left(struct worker *worker)
 
 struct worker *worker_sibling(const struct worker *worker, unsigned index)
 {
-    return index < worker->staff->size ? &worker->staff->seats[index].worker : NULL;
+    return staff_worker(worker->staff, index);
+}
+
+struct worker *staff_worker(const struct staff *staff, unsigned index)
+{
+    return index < staff->size ? &staff->seats[index].worker : NULL;
+}
+
+struct config *staff_config(const struct staff *staff)
+{
+    return config_retain(staff->config);
+}
+
+bool staff_is_draining(const struct staff *staff)
+{
+    return staff->draining;
 }
 
 /* The first worker accepts, and wins ties: a lone client never crosses threads. */
@@ -124,6 +139,7 @@ void staff_order(struct staff *staff, enum order order)
         [ORDER_FINISH] = finish,
     };
 
+    staff->draining = true;
     for (struct seat *seat = staff->seats; seat < staff->seats + staff->size; seat++) {
         seat->errands[order] = (struct errand){{.run = duties[order]}, &seat->worker};
         if (seat->running)
@@ -193,6 +209,7 @@ static bool cannot_start(struct error *error)
 
 bool staff_start(struct staff *staff, struct config *config, struct error *error)
 {
+    staff->config = config_retain(config);
     staff->listeners = (struct listeners){.arrived = assign, .context = staff};
     return (hire(staff, config) || cannot_start(error)) &&
            listeners_open(&staff->listeners, config, staff->seats[0].worker.loop, error) &&
@@ -224,5 +241,6 @@ void staff_clear(struct staff *staff)
         config_release(worker->config);
     }
     free(staff->seats);
+    config_release(staff->config);
     *staff = (struct staff){0};
 }

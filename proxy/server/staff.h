@@ -17,6 +17,9 @@ struct staff {
     struct loop *home;
     struct task emptied; /* posted to `home` when the last connection has gone, after ORDER_DRAIN */
 
+    struct config *config; /* the main thread's reference to the one in force */
+    atomic_bool draining;
+
     struct listeners listeners; /* on the first worker's loop */
     struct seat *seats;
     unsigned size;
@@ -30,6 +33,15 @@ struct staff {
 
 /* Binds the listeners and starts the workers. Finish, join and clear it also on failure. */
 MUST_CHECK bool staff_start(struct staff *staff, struct config *config, struct error *error);
+
+/* On the main thread: a new reference to the configuration in force, for config_release(). */
+struct config *staff_config(const struct staff *staff);
+
+/* NULL past the last. Another thread may use only its `loop`, to post to it. */
+struct worker *staff_worker(const struct staff *staff, unsigned index);
+
+/* Whether ORDER_DRAIN has been given. From any thread. */
+bool staff_is_draining(const struct staff *staff);
 
 /* From any one thread. It does not wait. */
 void staff_order(struct staff *staff, enum order order);

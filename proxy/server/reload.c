@@ -1,0 +1,87 @@
+/* One task goes from the main thread to each worker and back, so reloads cannot overtake. */
+#include "proxy/server/reload.h"
+
+#include "proxy/pool/pool.h"
+#include "proxy/server/staff.h"
+#include "proxy/session/session.h"
+#include "runtime/log.h"
+
+static void answer(struct reload *reload)
+{
+    /* A loop that is stopping still runs what is deferred. */
+    if (reload->loop == reload->staff->home)
+        loop_defer(reload->loop, &reload->done);
+    else
+        loop_post(reload->loop, &reload->done);
+}
+
+static void come_home(struct task *task)
+{
+    struct reload *reload = CONTAINER_OF(task, struct reload, step);
+
+    log_line(LOG_LEVEL_INFO, "configuration reloaded");
+    config_release(reload->config);
+    loop_release(reload->staff->home);
+    reload->applied = true;
+    answer(reload);
+}
+
+static void visit(struct task *task);
+
+static void move_on(struct reload *reload)
+{
+    struct worker *next = staff_worker(reload->staff, reload->workers_reached);
+
+    reload->step.run = next ? visit : come_home;
+    loop_post(next ? next->loop : reload->staff->home, &reload->step);
+}
+
+static void visit(struct task *task)
+{
+    struct reload *reload = CONTAINER_OF(task, struct reload, step);
+    struct worker *worker = staff_worker(reload->staff, reload->workers_reached++);
+
+    config_assign(&worker->config, reload->config);
+    sessions_reload(worker);
+    pools_retire(worker);
+    move_on(reload);
+}
+
+static void refuse(struct reload *reload, const struct faults *faults)
+{
+    struct slice rest = buffer_slice(&faults->text);
+
+    log_line(LOG_LEVEL_ERROR, "configuration not reloaded; the old one stays in force");
+    for (const char *end; (end = memchr(rest.data, '\n', rest.size));) {
+        struct slice line = {rest.data, (size_t)(end - rest.data)};
+        log_line(LOG_LEVEL_ERROR, "%.*s", SLICE_ARGS(line));
+        rest = slice_after(rest, line.size + 1);
+    }
+    reload->faults = faults->text;
+    answer(reload);
+}
+
+static void begin(struct task *task)
+{
+    struct reload *reload = CONTAINER_OF(task, struct reload, step);
+    struct staff *staff = reload->staff;
+    struct faults faults = {0};
+
+    if (staff_is_draining(staff))
+        faults_add(&faults, 0, "the server is shutting down");
+    else
+        reload->config = config_reload(staff->config, &faults);
+    if (!reload->config) {
+        refuse(reload, &faults);
+        return;
+    }
+    config_assign(&staff->config, reload->config);
+    loop_hold(staff->home);
+    move_on(reload);
+}
+
+void reload_request(struct staff *staff, struct reload *reload)
+{
+    *reload = (struct reload){reload->loop, reload->done, .staff = staff, .step.run = begin};
+    loop_post(staff->home, &reload->step);
+}
