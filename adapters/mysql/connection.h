@@ -62,7 +62,7 @@ MUST_CHECK bool columns_read(struct mysql_link *link, MYSQL_STMT *statement, str
 
 /* Translates the last error of the statement, which may be NULL, or the server. Returns false. */
 bool errors_translate(MYSQL *server, MYSQL_STMT *statement, struct error *error);
-/* Fails if the last statement warned that its result may be wrong. */
+/* Straight after the last fetch: fails if the server warned that the result may be wrong. */
 MUST_CHECK bool errors_check_warnings(MYSQL *server, struct error *error);
 
 /* grants.c */

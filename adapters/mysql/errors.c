@@ -1,6 +1,7 @@
 #include "adapters/mysql/connection.h"
 
 #include <errmsg.h>
+#include <limits.h>
 #include <stdlib.h>
 
 /* The server's own SQLSTATE serves for the rest. */
@@ -81,9 +82,23 @@ static bool refuse_warning(unsigned code, struct error *error)
                              "valid dates. Make any other conversion explicit.");
 }
 
+/*
+ * mysql_warning_count() knows only of those before the first row. The full count is in the packet
+ * that ends the rows, which the library has just read and passed over.
+ */
+static unsigned count_warnings(const MYSQL *server)
+{
+    enum {
+        END_OF_ROWS = 0xfe
+    };
+    const unsigned char *packet = server->net.read_pos;
+
+    return packet[0] == END_OF_ROWS ? packet[1] + 256U * packet[2] : UINT_MAX;
+}
+
 bool errors_check_warnings(MYSQL *server, struct error *error)
 {
-    unsigned unexplained = mysql_warning_count(server);
+    unsigned unexplained = count_warnings(server);
     unsigned harmful = 0;
 
     if (unexplained == 0)

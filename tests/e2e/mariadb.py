@@ -1,6 +1,6 @@
 """A throw-away MariaDB on loopback, as the session fixture `mariadb`.
 
-$MYSQL_BIN names the folder of another server's `mysqld` and `mysql`, such as Oracle's MySQL.
+$MYSQL_BIN names the folder of another server's `mysqld`, such as Oracle's MySQL.
 A test module takes part with `from mariadb import mariadb  # noqa: F401`.
 """
 
@@ -47,7 +47,6 @@ class Server:
         self.port = free_port()
         self._path = os.environ.get("MYSQL_BIN", "/usr/sbin:/usr/bin")
         self._server = self._program("mariadbd", "mysqld")
-        self._client = self._program("mariadb", "mysql")
         self.is_mariadb = "MariaDB" in run(self._server, "--version").stdout
         try:
             self._start(certificates)
@@ -98,7 +97,7 @@ class Server:
 
     def _open_client(self):
         return self._cleanup.enter_context(subprocess.Popen(
-            [self._client, "--no-defaults", f"--socket={self.folder}/socket", "--user=root",
+            ["mariadb", "--no-defaults", f"--socket={self.folder}/socket", "--user=root",
              "--batch", "--raw", "--unbuffered", "--force", "--skip-column-names",
              "--default-character-set=utf8mb4"],
             stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,

@@ -16,6 +16,7 @@ import pytest
 
 from support.endpoint import raises
 from support.sqlite import change_sqlite, create_sqlite, sqlite_source
+from support.wire import query
 
 UTC = dt.timezone.utc
 KINDS = """
@@ -177,6 +178,16 @@ def test_errors_have_postgres_codes(conn, sql, sqlstate):
 def test_a_large_result_streams(conn):
     rows = conn.execute(ENDLESS + "SELECT i, printf('%100d', i) FROM n LIMIT 50000").fetchall()
     assert [i for i, _ in rows] == list(range(1, 50001))
+
+
+def test_a_client_that_leaves_in_mid_result_frees_the_file(start_proxy, sqlite_path):
+    proxy = start_proxy({"lite": sqlite_source(sqlite_path, pool_size=1,
+                                               statement_timeout_ms=300000)})
+    with proxy.wire() as wire:
+        wire.send(query(ENDLESS + "SELECT zeroblob(100000) FROM n CROSS JOIN orders"))
+        wire.read_until("D")
+    assert proxy.endpoint().query("SELECT count(*) FROM orders") == [(5,)]
+    change_sqlite(sqlite_path, "DELETE FROM scratch")
 
 
 @pytest.mark.parametrize("journal", ["delete", "wal"])
