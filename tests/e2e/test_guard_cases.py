@@ -145,9 +145,12 @@ def check(subject, case, mode):
     answers = subject.check(case, mode)
     # Elsewhere a case may fail for an earlier reason, such as being inside a transaction.
     if case.expect == "refuse" and str(mode) == "simple-autocommit":
-        cause = next(answer.sqlstate for answer in answers if answer.error)
-        if not (case.id.endswith("newer-syntax") and cause == "42601"):
-            assert cause == ("57014" if case.kind == "timeout" else "25006"), answers
+        causes = {"57014"} if case.kind == "timeout" else {"25006"}
+        if case.id.endswith("newer-syntax"):
+            causes.add("42601")
+        if case.id.startswith("view-flip"):
+            causes.add("0A000")  # newer servers themselves refuse the view's change of mode
+        assert next(answer.sqlstate for answer in answers if answer.error) in causes, answers
 
 
 @pytest.mark.parametrize("mode", modes("autocommit", "transaction", "repeatable-read"), ids=str)
@@ -163,8 +166,8 @@ def test_sqlite(sqlite_subject, case, mode):
 
 
 @pytest.mark.parametrize("sql, what", [
-    ("SELECT * FROM v_flip_and_write", "rows"),
-    ("SELECT flip_and_nextval()", "sequence"),
+    ("SELECT add_note()", "rows"),
+    ("SELECT nextval('invoice_seq')", "sequence"),
     ("SELECT * FROM v_touch_blob", "large objects"),
     ("SELECT * FROM v_take_lock", "locks"),
     ("ANALYZE orders", "relations"),
@@ -173,7 +176,7 @@ def test_sqlite(sqlite_subject, case, mode):
     ("SELECT * FROM v_leave_prepared", "next client"),
 ])
 def test_the_state_shows_what_a_direct_connection_changes(database, mark, sql, what):
-    settings = {"default_transaction_read_only": "on", "statement_timeout": "1min"}
+    settings = {"statement_timeout": "1min"}
     with database.admin.wire() as admin, database.admin.wire(settings) as client:
         subject = PostgresSubject(database.admin, mark, database.admin, admin, client)
         before = subject.state()
