@@ -88,6 +88,9 @@ struct adapter {
     /* Frees what `prepare` made, even if that failed or never ran. Optional. */
     void (*dispose)(struct source *source);
 
+    /* For ADAPTER_RECORDS: refuses a lookup that it could never answer, whatever the values. */
+    bool (*vet)(const struct source *source, const struct lookup *lookup, struct error *error);
+
     /* These three block, so they run on helper threads. */
     /* Logs in, and refuses a privileged login. Unreachable is class 08. */
     struct link *(*connect)(struct source *source, struct error *error);

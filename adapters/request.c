@@ -8,6 +8,15 @@ const char *const isolation_names[] = {
     [ISOLATION_SERIALIZABLE] = "serializable",
 };
 
+void request_put_context(struct buffer *settings, const struct pairs *context)
+{
+    for (size_t i = 0; i < context->count; i++) {
+        buffer_put(settings, SLICE("ground.ctx."));
+        buffer_put_string(settings, slice_of(context->items[i].name));
+        buffer_put_string(settings, slice_of(context->items[i].value));
+    }
+}
+
 void request_reply_error(struct request *request, const struct error *error)
 {
     /* On the stack, so that even "out of memory" can be reported. */

@@ -84,5 +84,8 @@ struct request {
 /* As SHOW prints them, by `enum isolation`. */
 extern const char *const isolation_names[];
 
+/* Appends a caller's context as settings, for a Source with `forward_context`. */
+void request_put_context(struct buffer *settings, const struct pairs *context);
+
 /* Hands the asker an ErrorResponse. */
 void request_reply_error(struct request *request, const struct error *error);

@@ -59,6 +59,12 @@ static bool check_method(const struct http_source *http, const struct lookup *lo
     return error_hint(error, "Use GET, or list the path there if a POST to it only reads.");
 }
 
+static bool vet(const struct source *source, const struct lookup *lookup, struct error *error)
+{
+    return path_check(slice_of(lookup->path), error) &&
+           check_method(settings_of(source), lookup, error);
+}
+
 static bool put_url(struct buffer *url, const struct site *site, const struct lookup *lookup,
                     struct error *error)
 {
@@ -196,6 +202,7 @@ const struct adapter http_adapter = {
     .source_size = sizeof(struct http_source),
     .fields = fields,
     .prepare = prepare,
+    .vet = vet,
     .connect = open_link,
     .close = web_link_close,
     .inspect = inspect,

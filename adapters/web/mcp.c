@@ -158,15 +158,22 @@ static void answer_question(struct mcp_link *link)
     send_owed(&link->courier);
 }
 
+static bool vet(const struct source *source, const struct lookup *lookup, struct error *error)
+{
+    (void)source;
+    if (!lookup->path && !lookup->post && !lookup->body)
+        return true;
+    error_set(error, SQLSTATE_BAD_PARAMETER, "an MCP source takes no path, method or body");
+    return error_hint(error, "Leave them out, as in ground.fetch(args).");
+}
+
 static bool ask(struct web_link *web, const struct lookup *lookup, struct error *error)
 {
     const struct mcp_source *mcp = settings_of(web->link.source);
     struct json_object *arguments = NULL;
 
-    if (lookup && (lookup->path || lookup->post || lookup->body)) {
-        error_set(error, SQLSTATE_BAD_PARAMETER, "an MCP source takes no path, method or body");
-        return error_hint(error, "Leave them out, as in ground.fetch(args).");
-    }
+    if (lookup && !vet(web->link.source, lookup, error))
+        return false;
     if (lookup && !fill_json(arguments_of(mcp), lookup->values, &arguments, error))
         return false;
     if (!web->choice.path)
@@ -372,6 +379,7 @@ const struct adapter mcp_adapter = {
     .source_size = sizeof(struct mcp_source),
     .fields = fields,
     .prepare = prepare,
+    .vet = vet,
     .connect = open_link,
     .close = close_link,
     .inspect = inspect,

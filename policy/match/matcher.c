@@ -15,10 +15,11 @@ struct matcher_scratch {
     size_t width;
 };
 
-static bool block(const struct test *test, const char *problem, struct error *error)
+static bool block(const struct test *test, const char *noun, const char *problem,
+                  struct error *error)
 {
-    return error_set(error, SQLSTATE_BLOCKED, "condition \"%s\" on column \"%s\" %s",
-                     operation_name(test->operation), test->column, problem);
+    return error_set(error, SQLSTATE_BLOCKED, "condition \"%s\" on %s \"%s\" %s",
+                     operation_name(test->operation), noun, test->column, problem);
 }
 
 static bool block_malformed(struct error *error)
@@ -26,11 +27,12 @@ static bool block_malformed(struct error *error)
     return error_set(error, SQLSTATE_BLOCKED, "cannot match a result that is malformed");
 }
 
-static bool conclude(const struct test *test, enum finding finding, struct error *error)
+static bool conclude(const struct test *test, const char *noun, enum finding finding,
+                     struct error *error)
 {
     if (finding == FINDING_MET)
         return true;
-    block(test, "is not met", error);
+    block(test, noun, "is not met", error);
     if (finding == FINDING_NOT_MET)
         return error_hint(error, "Every row must meet every condition. Check the values that the "
                                  "query was given, or narrow it.");
@@ -41,12 +43,12 @@ static bool conclude(const struct test *test, enum finding finding, struct error
 
 static bool block_column(const struct test *test, const char *problem, struct error *error)
 {
-    block(test, problem, error);
+    block(test, "column", problem, error);
     return error_hint(error, "Return exactly one column named \"%s\".", test->column);
 }
 
 static bool judge_record(struct judge *judge, const struct match *match, struct json_object *record,
-                         struct error *error)
+                         const char *noun, struct error *error)
 {
     for (size_t i = 0; i < match->count; i++) {
         const struct test *test = &match->tests[i];
@@ -54,7 +56,7 @@ static bool judge_record(struct judge *judge, const struct match *match, struct 
 
         if (!exact_json_find(record, test->column, &value))
             return block_column(test, "cannot be checked: the key is missing or ambiguous", error);
-        if (!conclude(test, judge_json(judge, test, value), error))
+        if (!conclude(test, noun, judge_json(judge, test, value), error))
             return false;
     }
     return true;
@@ -64,7 +66,7 @@ bool match_record(const struct match *match, struct json_object *record, int64_t
                   struct error *error)
 {
     struct judge judge = {.reading.now = now};
-    bool ok = judge_record(&judge, match, record, error);
+    bool ok = judge_record(&judge, match, record, "argument", error);
 
     judge_clear(&judge);
     return ok;
@@ -169,7 +171,7 @@ static bool judge_record_row(const struct matcher *matcher, struct error *error)
 
     if (!judge_read_json(&scratch->judge, scratch->cells[0], &record))
         return block_malformed(error);
-    bool ok = judge_record(&scratch->judge, matcher->match, record, error);
+    bool ok = judge_record(&scratch->judge, matcher->match, record, "column", error);
     json_object_put(record);
     return ok;
 }
@@ -191,7 +193,7 @@ bool matcher_row(struct matcher *matcher, struct slice row, struct error *error)
     for (size_t i = 0; i < match->count; i++) {
         const struct test *test = &match->tests[i];
         struct cell cell = scratch->cells[scratch->places[i]];
-        if (!conclude(test, judge_cell(&scratch->judge, test, cell), error))
+        if (!conclude(test, "column", judge_cell(&scratch->judge, test, cell), error))
             return false;
     }
     return true;

@@ -140,7 +140,8 @@ static bool find_for_rule(void *config, struct slice name, struct rule_source *f
     const struct source *source = config_source(config, name);
     if (source)
         *found = (struct rule_source){source->adapter->dialect,
-                                      source->adapter->capabilities & ADAPTER_RECORDS};
+                                      source->adapter->capabilities & ADAPTER_RECORDS,
+                                      source->adapter->vet, source};
     return source != NULL;
 }
 

@@ -106,13 +106,9 @@ static void on_reply(struct request *request, struct message message)
 static struct slice context_settings(struct inquiry *inquiry, const struct pairs *context)
 {
     struct buffer *settings = &inquiry->settings;
-    bool written = buffer_size(settings) > 0;
 
-    for (size_t i = 0; !written && i < context->count; i++) {
-        buffer_put(settings, SLICE("ground.ctx."));
-        buffer_put_string(settings, slice_of(context->items[i].name));
-        buffer_put_string(settings, slice_of(context->items[i].value));
-    }
+    if (buffer_size(settings) == 0)
+        request_put_context(settings, context);
     return buffer_slice(settings);
 }
 

@@ -94,14 +94,10 @@ static void add_settings(struct exchange *exchange, unsigned flags)
 {
     const struct session *session = exchange->session;
     const struct settings *settings = session->current;
-    const struct pairs *context = &session->caller.context;
     bool looks = flags & STATEMENT_READS_SETTINGS || exchange->statement->kind == STATEMENT_SHOW;
 
-    for (size_t i = 0; session->source->forward_context && i < context->count; i++) {
-        buffer_put(&exchange->settings, SLICE("ground.ctx."));
-        buffer_put_string(&exchange->settings, slice_of(context->items[i].name));
-        buffer_put_string(&exchange->settings, slice_of(context->items[i].value));
-    }
+    if (session->source->forward_context)
+        request_put_context(&exchange->settings, &session->caller.context);
     if (looks && !settings_get(settings, "application_name"))
         buffer_put(&exchange->settings, SLICE("application_name\0\0"));
     if (settings)

@@ -133,8 +133,7 @@ def test_a_post_keeps_json_types(conn, api):
 def test_a_post_goes_only_to_post_paths(proxy, api):
     for path in ("/refunds", "/shops/{value}/search?do=delete", "/shops/{value}/{value}"):
         rule = json.dumps(one_check("api", path=path, method="POST", match=DELIVERED))
-        with proxy.connect("api", options={"ground.rule.own": rule}) as conn:
-            assert verdict(conn, "own", id="search") == "block"
+        assert "post_paths" in proxy.endpoint("api").refusal(("ground.rule.own", rule))["M"]
     assert api.requests == []
 
 

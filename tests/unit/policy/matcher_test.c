@@ -225,7 +225,7 @@ START_TEST(arguments_are_judged_as_a_record)
     ck_assert(match_record(match, record, NOW, &error));
     use("amount <= 200", EXPECT_ROW);
     ck_assert(!match_record(match, record, NOW, &error));
-    ck_assert_str_eq(error.message, "condition \"lte\" on column \"amount\" is not met");
+    ck_assert_str_eq(error.message, "condition \"lte\" on argument \"amount\" is not met");
     json_object_put(record);
 }
 
