@@ -46,6 +46,7 @@ subdir('certs')
 subdir('runtime')
 subdir('adapters')
 subdir('proxy')
+subdir('packaging')
 if get_option('tests')
   subdir('tests/unit')
 endif
