@@ -112,6 +112,12 @@ static bool fetch_whole(MYSQL_STMT *statement, size_t index, struct buffer *room
     return bind.buffer && mysql_stmt_fetch_column(statement, &bind, (unsigned)index, 0) == 0;
 }
 
+/* An expression of type BIT, which has the flag, is sent as digits. */
+static bool holds_raw_bits(const MYSQL_FIELD *field)
+{
+    return field->type == MYSQL_TYPE_BIT && !(field->flags & BINARY_FLAG);
+}
+
 static struct slice print_bits(struct buffer *room, struct slice bits)
 {
     uint64_t number = 0;
@@ -142,7 +148,7 @@ bool columns_read(struct mysql_link *link, MYSQL_STMT *statement, struct error *
             return error_no_memory(error);
         if (binary)
             exchange_set_bytes(exchange, i, value);
-        else if (field->type == MYSQL_TYPE_BIT && field->org_table_length)
+        else if (holds_raw_bits(field))
             exchange->values[i] = print_bits(&cell->room, value);
         else
             exchange->values[i] = value;

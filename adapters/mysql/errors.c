@@ -32,7 +32,7 @@ static const struct {
 /* Every other warning fails its statement. */
 static const unsigned harmless_warnings[] = {
     1287, 1681, 3719, 3778, 4095, /* deprecated syntax */
-    1356,                         /* a catalog lists a view that is broken */
+    1142, 1143, 1356, 1370, 1449, /* a catalog lists a view that this login cannot open */
     1365,                         /* division by zero gave NULL */
 };
 

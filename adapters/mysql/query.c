@@ -27,12 +27,12 @@ bool mysql_link_confine(struct mysql_link *link, struct error *error)
 
     (void)snprintf(settings, sizeof settings,
                    "SET NAMES utf8mb4, sql_mode = 'NO_BACKSLASH_ESCAPES,ANSI_QUOTES', "
-                   "time_zone = '+00:00', sql_notes = 0, max_error_count = 65535, "
+                   "time_zone = '+00:00', sql_notes = 0, "
                    "sql_select_limit = 18446744073709551615, group_concat_max_len = 16777216, "
                    "%s = 1, %s = %d%s",
                    mariadb ? "tx_read_only" : "transaction_read_only",
                    mariadb ? "max_statement_time" : "max_execution_time", limit_ms,
-                   mariadb ? " / 1000" : "");
+                   mariadb ? " / 1000, max_error_count = 65535" : "");
     link->confined = mysql_query(link->server, settings) == 0 &&
                      mysql_query(link->server, "START TRANSACTION READ ONLY") == 0;
     return link->confined || errors_translate(link->server, NULL, error);

@@ -49,7 +49,7 @@ def server(mariadb):  # noqa: F811
 
 @pytest.fixture(scope="module")
 def proxy(start_module_proxy, server):
-    limits = {"pool_size": 1, "query_timeout": TIMEOUT_MS / 1000}
+    limits = {"pool_size": 1, "query_timeout": TIMEOUT_MS / 1000, "ssl_mode": "disabled"}
     return start_module_proxy({
         "shop": server.source(pool_size=1),
         "reader": server.source(**limits),
