@@ -1,2 +1,5 @@
-sources += files('base64.c', 'exchange.c', 'greeting.c', 'options.c', 'scram.c', 'startup.c')
+sources += files(
+  'base64.c', 'exchange.c', 'greeting.c', 'network.c', 'options.c', 'preamble.c', 'scram.c',
+  'startup.c',
+)
 needs += [dependency('libcrypto'), dependency('libidn')]

@@ -70,10 +70,7 @@ static bool from_password(struct scram_secret *secret, struct slice password, st
 
     if (!password.size)
         return error_set(error, SQLSTATE_BAD_PARAMETER, "password is empty");
-    secret->iterations = SCRAM_ITERATIONS;
-    secret->salt_size = SCRAM_SALT_BYTES;
-    bool good = RAND_bytes(secret->salt, SCRAM_SALT_BYTES) == 1 &&
-                derive(secret, password, client_key, secret->server_key) &&
+    bool good = derive(secret, password, client_key, secret->server_key) &&
                 SHA256(client_key, sizeof client_key, secret->stored_key);
     OPENSSL_cleanse(client_key, sizeof client_key);
     return good || error_set(error, SQLSTATE_INTERNAL, "could not derive a SCRAM secret");
@@ -126,17 +123,27 @@ bool scram_is_verifier(struct slice text)
     return slice_starts(text, VERIFIER_PREFIX);
 }
 
-struct scram_secret *scram_secret_new(struct slice text, struct error *error)
+struct scram_secret *scram_secret_of_user(struct slice text, struct slice user,
+                                          const unsigned char key[SCRAM_KEY_BYTES],
+                                          struct error *error)
 {
-    struct scram_secret *secret = calloc(1, sizeof *secret);
+    struct scram_secret *secret = malloc(sizeof *secret);
 
-    if (!secret) {
+    if (!secret || !scram_secret_mock(secret, user, key, NULL))
         error_no_memory(error);
-        return NULL;
-    }
-    if ((scram_is_verifier(text) ? from_verifier : from_password)(secret, text, error))
+    else if ((scram_is_verifier(text) ? from_verifier : from_password)(secret, text, error))
         return secret;
     scram_secret_free(secret);
+    return NULL;
+}
+
+struct scram_secret *scram_secret_new(struct slice text, struct error *error)
+{
+    unsigned char key[SCRAM_KEY_BYTES];
+
+    if (RAND_bytes(key, sizeof key) == 1)
+        return scram_secret_of_user(text, SLICE(""), key, error);
+    error_set(error, SQLSTATE_INTERNAL, "could not generate a salt");
     return NULL;
 }
 

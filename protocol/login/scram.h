@@ -27,6 +27,10 @@ bool scram_is_verifier(struct slice text);
  * password and a malformed verifier are errors, whose messages hold none of the text.
  */
 struct scram_secret *scram_secret_new(struct slice text, struct error *error);
+/* Likewise, but a password gets the salt that scram_secret_mock() gives this user. */
+struct scram_secret *scram_secret_of_user(struct slice text, struct slice user,
+                                          const unsigned char key[SCRAM_KEY_BYTES],
+                                          struct error *error);
 /* Wipes it first. Harmless on NULL. */
 void scram_secret_free(struct scram_secret *secret);
 

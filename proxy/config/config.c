@@ -1,9 +1,11 @@
 #include "certs/tls.h"
+#include "proxy/config/fingerprint.h"
 #include "proxy/config/ini.h"
 #include "proxy/config/loading.h"
 #include "proxy/config/origin.h"
 #include "proxy/server/server.h"
 
+#include <openssl/rand.h>
 #include <openssl/ssl.h>
 #include <sched.h>
 #include <stdlib.h>
@@ -110,6 +112,29 @@ static void check_instruments(struct config *config, const struct node *section,
                    "\"console_file\" is loaded anyway, so leave it out of \"grounding\"");
 }
 
+static void load_balancers(struct config *config, unsigned line, struct faults *faults)
+{
+    const struct strings *texts = &config->trusted_proxies;
+    config->balancers = calloc(texts->count + 1, sizeof(*config->balancers));
+    if (!config->balancers)
+        faults_no_memory(faults);
+    for (size_t i = 0; config->balancers && i < texts->count; i++)
+        if (!network_parse(slice_of(texts->items[i]), &config->balancers[i]))
+            faults_add(
+                faults, line,
+                "invalid trusted proxy \"%s\": write a numeric address, or the first address "
+                "of a network and its length, as in 10.0.0.0/24",
+                texts->items[i]);
+}
+
+bool config_trusts(const struct config *config, const struct ip *peer)
+{
+    for (size_t i = 0; i < config->trusted_proxies.count; i++)
+        if (network_contains(&config->balancers[i], peer))
+            return true;
+    return false;
+}
+
 static void load_proxy(struct config *config, const struct node *section, struct faults *faults)
 {
     config->workers = default_workers();
@@ -119,12 +144,30 @@ static void load_proxy(struct config *config, const struct node *section, struct
     check_listen(config, section, faults);
     check_tls(config, section, faults);
     check_instruments(config, section, faults);
+    load_balancers(config, form_line(section, "trusted_proxies"), faults);
     if (!ok || !config->tls_cert || !config->tls_key)
         return;
     struct error error = {0};
     config->tls = tls_server_new(config->tls_cert, config->tls_key, config->tls_ca, &error);
     if (!config->tls)
         faults_add_error(faults, form_line(section, "tls_cert"), &error);
+}
+
+/* Sockets and threads are made once, and so is the key of the salts. */
+static void inherit(const struct loading *loading, const struct node *section)
+{
+    static const char *const fixed[] = {"listen", "workers", "http_listen"};
+    struct config *config = loading->config;
+    if (!loading->previous) {
+        if (RAND_bytes(config->salt_key, sizeof(config->salt_key)) != 1)
+            faults_add(loading->faults, 0, "could not generate a key: %s", tls_failure());
+        return;
+    }
+    memcpy(config->salt_key, loading->previous->salt_key, sizeof(config->salt_key));
+    for (size_t i = 0; i < COUNT_OF(fixed); i++)
+        if (field_differs(form_row_named(&form, fixed[i]), config, loading->previous))
+            faults_add(loading->faults, form_line(section, fixed[i]),
+                       "\"%s\" cannot be changed without a restart", fixed[i]);
 }
 
 static void load_section(struct loading *loading, const struct node *root,
@@ -152,7 +195,10 @@ static void load(struct loading *loading, const struct node *root)
         return;
     }
     const struct node *proxy = form_member(root, "proxy");
-    load_proxy(config, proxy ? proxy : &no_settings, loading->faults);
+    if (!proxy)
+        proxy = &no_settings;
+    load_proxy(config, proxy, loading->faults);
+    inherit(loading, proxy);
     grounding_files_load(loading);
     for (size_t i = 0; i < root->count; i++)
         load_section(loading, root, &root->children[i]);
@@ -263,6 +309,8 @@ void config_release(struct config *config)
     for (size_t i = 0; i < config->source_count; i++)
         source_release(config->sources[i]);
     free((void *)config->sources);
+    free(config->fingerprints);
+    free(config->balancers);
     for (size_t i = 0; i < config->user_count; i++)
         user_clear(&config->users[i]);
     free(config->users);

@@ -3,6 +3,8 @@
 
 #include "adapters/adapter.h"
 #include "policy/rules/rules.h"
+#include "protocol/login/network.h"
+#include "protocol/login/scram.h"
 
 #include <openssl/types.h>
 
@@ -61,10 +63,14 @@ struct config {
     bool audit_statements;
     char *console_file; /* an absolute path, where there may be no file yet; or NULL */
 
-    SSL_CTX *tls; /* NULL without a certificate */
+    SSL_CTX *tls;              /* NULL without a certificate */
+    struct network *balancers; /* one for each of `trusted_proxies` */
+    /* Salts come from it, for known and unknown users alike. It lasts through reloads. */
+    unsigned char salt_key[SCRAM_KEY_BYTES];
     struct user *users;
     size_t user_count;
     struct source **sources;
+    struct fingerprint *fingerprints; /* one for each Source */
     size_t source_count;
     struct rules *rules;
     struct config_file *files; /* where each Source and rule came from */
@@ -99,6 +105,9 @@ void config_assign(struct config **reference, struct config *config);
 /* Borrowed from the configuration; NULL if there is none of that name. */
 const struct user *config_user(const struct config *config, struct slice name);
 struct source *config_source(const struct config *config, struct slice name);
+
+/* Whether the address is in `trusted_proxies`. */
+bool config_trusts(const struct config *config, const struct ip *peer);
 
 /* Finds every Source of the configuration, which it borrows. */
 struct rule_sources config_rule_sources(const struct config *config);

@@ -275,8 +275,7 @@ static void load(const struct field *field, void *target, const struct node *nod
     free(text);
 }
 
-/* The form's rows are numbered through both its tables. NULL past the last. */
-static const struct field *row(const struct form *form, size_t index)
+const struct field *form_row(const struct form *form, size_t index)
 {
     for (size_t i = 0; i < COUNT_OF(form->tables); i++)
         for (const struct field *field = form->tables[i]; field && field->name; field++)
@@ -285,19 +284,19 @@ static const struct field *row(const struct form *form, size_t index)
     return NULL;
 }
 
-static const struct field *row_named(const struct form *form, const char *name)
+const struct field *form_row_named(const struct form *form, const char *name)
 {
-    const struct field *field = row(form, 0);
+    const struct field *field = form_row(form, 0);
     for (size_t i = 1; field && strcasecmp(field->name, name) != 0; i++)
-        field = row(form, i);
+        field = form_row(form, i);
     return field;
 }
 
 static void refuse_key(const struct form *form, const struct node *member, struct faults *faults)
 {
     struct buffer names = {0};
-    for (size_t i = 0; row(form, i); i++)
-        names_add(&names, row(form, i)->name);
+    for (size_t i = 0; form_row(form, i); i++)
+        names_add(&names, form_row(form, i)->name);
     names_refuse(&names, faults, member->line, "key", member->key);
 }
 
@@ -310,7 +309,7 @@ static bool sets(const struct node *member, const struct field *field)
 static void load_member(const struct form *form, void *target, const struct node *member,
                         struct faults *faults)
 {
-    const struct field *field = row_named(form, member->key);
+    const struct field *field = form_row_named(form, member->key);
     if (field && sets(member, field))
         load(field, target, member, faults);
     else if (!field && !(form->selector && strcasecmp(member->key, form->selector) == 0))
@@ -333,8 +332,8 @@ bool form_load(const struct form *form, void *target, const struct node *map, st
     for (size_t i = 0; i < map->count; i++)
         if (!form_repeats(map, &map->children[i], faults))
             load_member(form, target, &map->children[i], faults);
-    for (size_t i = 0; row(form, i); i++) {
-        const struct field *field = row(form, i);
+    for (size_t i = 0; form_row(form, i); i++) {
+        const struct field *field = form_row(form, i);
         if (!sets(form_member(map, field->name), field))
             load_default(field, target, map, faults);
     }
@@ -343,8 +342,8 @@ bool form_load(const struct form *form, void *target, const struct node *map, st
 
 void form_clear(const struct form *form, void *target)
 {
-    for (size_t i = 0; row(form, i); i++) {
-        const struct field *field = row(form, i);
+    for (size_t i = 0; form_row(form, i); i++) {
+        const struct field *field = form_row(form, i);
         if (types[field->type].clear)
             types[field->type].clear((char *)target + field->offset);
     }

@@ -11,6 +11,10 @@ struct form {
     const char *selector;          /* a further key, which the caller has read; or NULL */
 };
 
+/* The form's rows are numbered through both its tables. NULL past the last, or for no such name. */
+const struct field *form_row(const struct form *form, size_t index);
+const struct field *form_row_named(const struct form *form, const char *name);
+
 /* Fills a zeroed target, with defaults too, and reports every fault. Clear it even on failure. */
 bool form_load(const struct form *form, void *target, const struct node *map,
                struct faults *faults);

@@ -1,2 +1,5 @@
-sources += files('config.c', 'fields.c', 'grounding.c', 'ini.c', 'origin.c', 'sources.c', 'users.c')
+sources += files(
+  'config.c', 'fields.c', 'fingerprint.c', 'grounding.c', 'ini.c', 'origin.c', 'sources.c',
+  'users.c',
+)
 needs += [dependency('inih')]

@@ -1,3 +1,4 @@
+#include "proxy/config/fingerprint.h"
 #include "proxy/config/loading.h"
 #include "proxy/config/origin.h"
 #include "proxy/pool/pool.h"
@@ -67,15 +68,24 @@ static const struct adapter *adapter_of(const struct node *map, struct faults *f
     return *each;
 }
 
+static bool make_room(struct config *config)
+{
+    size_t count = config->source_count + 1;
+    struct source **sources = reallocarray(config->sources, count, sizeof(struct source *));
+    if (sources)
+        config->sources = sources;
+    struct fingerprint *fingerprints =
+        reallocarray(config->fingerprints, count, sizeof(*fingerprints));
+    if (fingerprints)
+        config->fingerprints = fingerprints;
+    return sources && fingerprints;
+}
+
 /* The configuration owns the result. */
 static struct source *add_source(struct config *config, const struct adapter *adapter,
                                  const char *name)
 {
-    struct source **sources =
-        reallocarray(config->sources, config->source_count + 1, sizeof(struct source *));
-    if (sources)
-        config->sources = sources;
-    struct source *source = sources ? calloc(1, adapter->source_size) : NULL;
+    struct source *source = make_room(config) ? calloc(1, adapter->source_size) : NULL;
     char *copy = source ? strdup(name) : NULL;
     if (!copy) {
         free(source);
@@ -85,20 +95,52 @@ static struct source *add_source(struct config *config, const struct adapter *ad
     source->name = copy;
     source->require_read_only = true;
     atomic_init(&source->references, 1);
-    sources[config->source_count++] = source;
+    config->sources[config->source_count++] = source;
     return source;
 }
 
-static void fill(struct source *source, const struct node *map, struct faults *faults)
+static bool fill(struct source *source, const struct node *map, struct faults *faults)
 {
     struct form form = form_of(source->adapter);
     bool ok = form_load(&form, source, map, faults);
     if (!source->require_read_only)
         faults_add(faults, form_line(map, "require_read_only"),
                    "\"require_read_only\" cannot be false: Groundwire never writes to a source");
+    return ok;
+}
+
+/* The Source of the previous configuration that is the same in every way, or NULL. */
+static struct source *twin_of(const struct source *source, const struct fingerprint *fingerprint,
+                              const struct config *previous)
+{
+    for (size_t i = 0; previous && i < previous->source_count; i++) {
+        struct source *old = previous->sources[i];
+        if (old->adapter == source->adapter && strcmp(old->name, source->name) == 0 &&
+            memcmp(&previous->fingerprints[i], fingerprint, sizeof(*fingerprint)) == 0)
+            return old;
+    }
+    return NULL;
+}
+
+/* Prepares the Source that was just added, or puts its twin, with its connections, in its place. */
+static void settle_last(struct loading *loading, unsigned line)
+{
+    size_t last = loading->config->source_count - 1;
+    struct source *source = loading->config->sources[last];
+    struct fingerprint *fingerprint = &loading->config->fingerprints[last];
+    struct form form = form_of(source->adapter);
+    if (!fingerprint_take(&form, source, fingerprint)) {
+        faults_no_memory(loading->faults);
+        return;
+    }
+    struct source *twin = twin_of(source, fingerprint, loading->previous);
     struct error error = {0};
-    if (ok && source->adapter->prepare && !source->adapter->prepare(source, &error))
-        faults_add_error(faults, map->line, &error);
+    if (twin) {
+        loading->config->sources[last] = source_retain(twin);
+        source_release(source);
+    } else if (source->adapter->prepare && !source->adapter->prepare(source, &error)) {
+        faults_add_error(loading->faults, line, &error);
+    }
 }
 
 static bool load_source(struct loading *loading, const struct node *map)
@@ -110,7 +152,8 @@ static bool load_source(struct loading *loading, const struct node *map)
     struct source *source = add_source(loading->config, adapter, map->key);
     if (!source)
         return faults_no_memory(loading->faults);
-    fill(source, map, loading->faults);
+    if (fill(source, map, loading->faults))
+        settle_last(loading, map->line);
     return true;
 }
 

@@ -55,12 +55,27 @@ static void check_auth(const struct loading *loading, const struct user *user,
         faults_add(faults, line, "auth = cert needs \"tls_ca\" in [proxy]");
 }
 
-static void make_secret(struct user *user, const struct node *section, struct faults *faults)
+/* Deriving a secret takes milliseconds, so a reload copies those that it can. */
+static struct scram_secret *inherited_secret(const struct config *previous, const struct user *user)
+{
+    const struct user *old = previous ? config_user(previous, slice_of(user->name)) : NULL;
+    if (!old || !old->secret || strcmp(old->password, user->password) != 0)
+        return NULL;
+    struct scram_secret *secret = malloc(sizeof(*secret));
+    if (secret)
+        *secret = *old->secret;
+    return secret;
+}
+
+static void make_secret(const struct loading *loading, struct user *user, unsigned line)
 {
     struct error error = {0};
-    user->secret = scram_secret_new(slice_of(user->password), &error);
+    user->secret = inherited_secret(loading->previous, user);
     if (!user->secret)
-        faults_add_error(faults, form_line(section, "password"), &error);
+        user->secret = scram_secret_of_user(slice_of(user->password), slice_of(user->name),
+                                            loading->config->salt_key, &error);
+    if (!user->secret)
+        faults_add_error(loading->faults, line, &error);
 }
 
 static void check_sources(const struct loading *loading, const struct user *user, unsigned line)
@@ -114,7 +129,7 @@ void user_load(struct loading *loading, struct slice name, const struct node *se
     form_load(&form, user, section, faults);
     check_auth(loading, user, section);
     if (user->password)
-        make_secret(user, section, faults);
+        make_secret(loading, user, form_line(section, "password"));
     if (!loading->sources_missing)
         check_sources(loading, user, form_line(section, "sources"));
     if (user->match)

@@ -17,7 +17,7 @@ struct caller {
     bool brought_match;
     struct strings rule_names;   /* of `rules` */
     struct strings rule_sources; /* the Sources that they name */
-    char address[48];
+    char address[IP_TEXT_BYTES]; /* the client's own, also behind a trusted balancer */
 };
 
 /*

@@ -105,7 +105,9 @@ void login_come_back(struct job *job, bool (*next)(struct login *login))
 
 static bool admit(struct login *login)
 {
-    if (!worker_admit(login->worker, &login->error))
+    /* There may have been a reload since the startup packet. */
+    if (!caller_refresh(&login->caller, login->worker->config, &login->error) ||
+        !worker_admit(login->worker, &login->error))
         return false;
     stream_consume(&login->stream, 0);
     stream_detach(&login->stream);
@@ -148,9 +150,9 @@ static bool on_discarding(struct login *login)
 }
 
 static bool (*const handlers[LOGIN_ENDED + 1])(struct login *) = {
-    [LOGIN_GREETING] = login_on_greeting,     [LOGIN_SASL_FIRST] = login_on_sasl_first,
-    [LOGIN_SASL_FINAL] = login_on_sasl_final, [LOGIN_PASSWORD] = login_on_password,
-    [LOGIN_DISCARDING] = on_discarding,
+    [LOGIN_PREAMBLE] = login_on_preamble,     [LOGIN_GREETING] = login_on_greeting,
+    [LOGIN_SASL_FIRST] = login_on_sasl_first, [LOGIN_SASL_FINAL] = login_on_sasl_final,
+    [LOGIN_PASSWORD] = login_on_password,     [LOGIN_DISCARDING] = on_discarding,
 };
 
 static bool read_input(struct login *login)
@@ -208,6 +210,8 @@ static void begin(struct task *task)
     struct worker *worker = login->worker;
 
     login->caller.config = config_retain(worker->config);
+    bool balanced = login->peer.has_ip && config_trusts(worker->config, &login->peer.ip);
+    login->state = balanced ? LOGIN_PREAMBLE : LOGIN_GREETING;
     ring_init(&login->node);
     ring_append(&worker->logins, &login->node);
     worker->login_count++;
@@ -227,6 +231,7 @@ struct task *login_new(struct worker *worker, const struct peer *peer)
         return NULL;
     login->worker = worker;
     login->stream.fd = peer->fd;
+    login->peer = *peer;
     login->local = peer->local;
     memcpy(login->caller.address, peer->address, sizeof login->caller.address);
     login->task.run = begin;

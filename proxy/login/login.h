@@ -10,8 +10,10 @@ enum {
 
 struct peer {
     int fd;
-    bool local; /* by loopback or a Unix socket */
-    char address[48];
+    bool local;  /* by loopback or a Unix socket */
+    bool has_ip; /* not by a Unix socket */
+    struct ip ip;
+    char address[IP_TEXT_BYTES];
 };
 
 /*

@@ -7,8 +7,9 @@
 #include "proxy/login/login.h"
 #include "runtime/stream.h"
 
-/* The stream is attached in the first five states. */
+/* The stream is attached in the first six states. */
 enum login_state {
+    LOGIN_PREAMBLE,   /* awaits a trusted balancer's PROXY header */
     LOGIN_GREETING,   /* awaits a startup packet, or a request that may come before one */
     LOGIN_SASL_FIRST, /* awaits SASLInitialResponse */
     LOGIN_SASL_FINAL, /* awaits SASLResponse */
@@ -30,7 +31,8 @@ struct login {
     struct job job;
     bool job_succeeded;
 
-    bool local;
+    struct peer peer;         /* the other end of the socket */
+    bool local;               /* so is the client, and every hop to it */
     unsigned greetings;       /* a bit for each kind that has come */
     struct greeting greeting; /* the last; its slice is stale once it has been answered */
     struct startup startup;
@@ -41,6 +43,7 @@ struct login {
 };
 
 /* The states' handlers. Each takes at most one message. */
+MUST_CHECK bool login_on_preamble(struct login *login);
 MUST_CHECK bool login_on_greeting(struct login *login);
 MUST_CHECK bool login_on_sasl_first(struct login *login);
 MUST_CHECK bool login_on_sasl_final(struct login *login);

@@ -59,8 +59,7 @@ bool method_permitted(const struct user *user, struct route route, struct error 
     return error_hint(error, "%s", restriction->hint);
 }
 
-bool method_secret(const struct config *config, struct slice name,
-                   const unsigned char mock_key[SCRAM_KEY_BYTES], struct scram_secret *secret,
+bool method_secret(const struct config *config, struct slice name, struct scram_secret *secret,
                    struct error *error)
 {
     const struct user *user = config_user(config, name);
@@ -69,7 +68,7 @@ bool method_secret(const struct config *config, struct slice name,
     for (size_t i = 0; i < config->user_count && !model; i++)
         model = config->users[i].secret;
     /* Made for every user, so that the answer takes as long for one who exists. */
-    if (!scram_secret_mock(secret, name, mock_key, model))
+    if (!scram_secret_mock(secret, name, config->salt_key, model))
         return error_no_memory(error);
     if (user && user->secret)
         *secret = *user->secret;

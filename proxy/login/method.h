@@ -18,5 +18,4 @@ MUST_CHECK bool method_permitted(const struct user *user, struct route route, st
 
 /* The secret that a password must fit: the user's, or a mock that none does. */
 MUST_CHECK bool method_secret(const struct config *config, struct slice name,
-                              const unsigned char mock_key[SCRAM_KEY_BYTES],
                               struct scram_secret *secret, struct error *error);

@@ -1,7 +1,8 @@
-/* What a connection opens with: a request for encryption, a cancel, or a startup packet. */
+/* What a connection opens with: a PROXY header, a request for TLS, a cancel or a startup packet. */
 #include "proxy/login/machine.h"
 
 #include "certs/tls.h"
+#include "protocol/login/preamble.h"
 #include "proxy/session/session.h"
 
 #include <sys/socket.h>
@@ -125,6 +126,30 @@ static bool start_discarding(struct login *login)
     return true;
 }
 
+bool login_on_preamble(struct login *login)
+{
+    struct slice input = buffer_slice(&login->stream.in);
+    struct preamble preamble;
+    enum decoded decoded = preamble_next(&input, &preamble, &login->error);
+
+    if (decoded != DECODED_COMPLETE)
+        return decoded == DECODED_NEED_MORE || start_discarding(login);
+    /* A client on the loopback of a balancer elsewhere is not on ours. */
+    login->local &= preamble.has_client && ip_is_loopback(&preamble.client);
+    if (preamble.has_client)
+        ip_print(&preamble.client, login->caller.address);
+    login_advance_to(login, input);
+    login->state = LOGIN_GREETING;
+    return true;
+}
+
+static bool refuse_greeting(struct login *login)
+{
+    if (preamble_begins(buffer_slice(&login->stream.in)))
+        login_violation(login, "a PROXY header is accepted once, and only from trusted_proxies");
+    return start_discarding(login);
+}
+
 bool login_on_greeting(struct login *login)
 {
     static bool (*const answers[])(struct login *) = {
@@ -138,10 +163,11 @@ bool login_on_greeting(struct login *login)
     enum decoded decoded = greeting_next(&input, &login->greeting, &login->error);
 
     if (decoded != DECODED_COMPLETE)
-        return decoded == DECODED_NEED_MORE || start_discarding(login);
+        return decoded == DECODED_NEED_MORE || refuse_greeting(login);
     if (has_greeted(login, login->greeting.kind))
         return login_violation(login, "encryption was requested twice");
     login->greetings |= 1U << login->greeting.kind;
     login_advance_to(login, input);
+    config_assign(&login->caller.config, login->worker->config);
     return answers[login->greeting.kind](login);
 }

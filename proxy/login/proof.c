@@ -90,7 +90,7 @@ static bool check_proof(struct login *login, struct slice body)
 static bool find_secret(struct login *login)
 {
     return method_secret(login->caller.config, slice_of(login->startup.user),
-                         login->worker->mock_key, &login->exchange.secret, &login->error);
+                         &login->exchange.secret, &login->error);
 }
 
 static bool ask_for_password(struct login *login)

@@ -47,12 +47,14 @@ bool address_parse(const char *text, struct address *address, struct error *erro
     return true;
 }
 
-/* The bytes of an IPv4 or IPv6 address. */
-static const void *host_of(const struct sockaddr *address)
+static struct ip host_of(const struct sockaddr *address)
 {
+    const void *v4 = &((const struct sockaddr_in *)address)->sin_addr;
+
     if (address->sa_family == AF_INET)
-        return &((const struct sockaddr_in *)address)->sin_addr;
-    return &((const struct sockaddr_in6 *)address)->sin6_addr;
+        return ip_of((struct slice){v4, IP_V4_BYTES});
+    const void *v6 = &((const struct sockaddr_in6 *)address)->sin6_addr;
+    return ip_of((struct slice){v6, IP_V6_BYTES});
 }
 
 in_port_t *address_port(struct sockaddr *address)
@@ -64,22 +66,21 @@ in_port_t *address_port(struct sockaddr *address)
 
 static bool is_loopback(const struct sockaddr *address)
 {
-    const unsigned char *host = host_of(address);
+    struct ip host = host_of(address);
 
-    return address->sa_family == AF_INET
-               ? host[0] == IN_LOOPBACKNET
-               : memcmp(host, &in6addr_loopback, sizeof in6addr_loopback) == 0;
+    return ip_is_loopback(&host);
 }
 
 void address_describe(const struct sockaddr *address, struct peer *peer)
 {
-    bool unix_socket = address->sa_family == AF_UNIX;
-
-    peer->local = unix_socket || is_loopback(address);
-    if (unix_socket)
+    peer->has_ip = address->sa_family != AF_UNIX;
+    peer->local = !peer->has_ip || is_loopback(address);
+    if (!peer->has_ip) {
         strcpy(peer->address, "[local]");
-    else
-        inet_ntop(address->sa_family, host_of(address), peer->address, sizeof peer->address);
+        return;
+    }
+    peer->ip = host_of(address);
+    ip_print(&peer->ip, peer->address);
 }
 
 static bool check_exposure(const struct address *address, const struct addrinfo *found,

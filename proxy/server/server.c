@@ -1,5 +1,6 @@
 #include "proxy/server/server.h"
 
+#include "proxy/server/reload.h"
 #include "proxy/server/staff.h"
 #include "runtime/log.h"
 
@@ -9,7 +10,8 @@
 #include <unistd.h>
 
 enum {
-    FINISH_SECONDS = 10
+    FINISH_SECONDS = 5,
+    LAST_SECONDS = (SERVER_DRAIN_MS / 1000) + FINISH_SECONDS + 5,
 };
 
 enum server_state {
@@ -21,6 +23,7 @@ enum server_state {
 };
 
 static void on_terminate(evutil_socket_t number, short what, void *argument);
+static void on_hangup(evutil_socket_t number, short what, void *argument);
 
 static const struct signal_handler {
     int number;
@@ -28,6 +31,7 @@ static const struct signal_handler {
 } signal_handlers[] = {
     {SIGTERM, on_terminate},
     {SIGINT, on_terminate},
+    {SIGHUP, on_hangup},
 };
 
 struct server {
@@ -38,12 +42,36 @@ struct server {
     struct event *patience;
     struct task stop;
     atomic_bool stop_posted;
+    struct reload reload;
+    unsigned hangups; /* that no finished reload has answered */
 };
+
+static void on_hangup(evutil_socket_t number, short what, void *argument)
+{
+    struct server *server = argument;
+
+    (void)number, (void)what;
+    if (server->hangups++ == 0)
+        reload_request(&server->staff, &server->reload);
+}
+
+/* A signal that came meanwhile may be about files that had been read already. */
+static void on_reloaded(struct task *task)
+{
+    struct server *server = CONTAINER_OF(task, struct server, reload.done);
+
+    buffer_clear(&server->reload.faults);
+    server->hangups = server->hangups > 1 && server->state == SERVER_SERVING;
+    if (server->hangups)
+        reload_request(&server->staff, &server->reload);
+}
 
 static void start_draining(struct server *server)
 {
     if (server->state != SERVER_SERVING)
         return;
+    /* The bound must hold even if a thread is stuck, say on a log that nobody reads. */
+    alarm(LAST_SECONDS);
     log_line(LOG_LEVEL_INFO, "shutting down");
     server->state = SERVER_DRAINING;
     staff_order(&server->staff, ORDER_DRAIN);
@@ -119,6 +147,7 @@ static bool start(struct server *server, struct config *config, struct error *er
     server->stop.run = on_stop;
     server->staff.emptied.run = on_emptied;
     server->staff.home = server->loop = loop_new();
+    server->reload = (struct reload){server->loop, {.run = on_reloaded}};
     if (!server->loop || !watch_signals(server))
         return error_no_memory(error);
     if (!staff_start(&server->staff, config, error))

@@ -17,8 +17,8 @@ struct server_address {
 
 /*
  * Binds and logs each address of `listen`, and starts the workers: clients are served from then on.
- * It takes a reference of its own to the configuration. It catches SIGTERM and SIGINT and ignores
- * SIGPIPE, so a process has one server at a time.
+ * It takes a reference of its own to the configuration. It catches SIGTERM, SIGINT and SIGHUP and
+ * ignores SIGPIPE, so a process has one server at a time.
  *
  * An address is HOST, HOST:PORT, [IPV6]:PORT, /DIRECTORY or /DIRECTORY:PORT. The host "*" is every
  * interface, and port 0 picks a free one. The default is 6433; for a directory, the first TCP port.
@@ -32,6 +32,7 @@ const struct server_address *server_address(const struct server *server, size_t 
 /*
  * Blocks until SIGTERM, SIGINT or server_stop(), even one that came earlier, and then until the
  * clients have drained. Busy ones are ended after SERVER_DRAIN_MS, or by a second signal.
+ * SIGALRM ends a process that is still there ten seconds after that. Meanwhile it serves reloads.
  */
 void server_run(struct server *server);
 

@@ -5,7 +5,6 @@
 #include "proxy/pool/pool.h"
 #include "proxy/session/session.h"
 
-#include <openssl/rand.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -167,7 +166,6 @@ static bool add_worker(struct staff *staff, struct config *config)
         .config = config_retain(config),
         .judges = staff->judges,
         .hashers = staff->hashers,
-        .mock_key = staff->mock_key,
     };
     ring_init(&worker->logins);
     ring_init(&worker->pools);
@@ -182,8 +180,7 @@ static bool hire(struct staff *staff, struct config *config)
     staff->seats = calloc(count, sizeof *staff->seats);
     staff->judges = crew_new(CREW_THREADS, JUDGE_STACK_BYTES);
     staff->hashers = crew_new(CREW_THREADS, 0);
-    bool hired = staff->seats && staff->judges && staff->hashers &&
-                 RAND_bytes(staff->mock_key, sizeof staff->mock_key) == 1;
+    bool hired = staff->seats && staff->judges && staff->hashers;
     while (hired && staff->size < count)
         hired = add_worker(staff, config);
     return hired;

@@ -1,7 +1,6 @@
 /* The server's workers, as a whole: their threads, and how many connections they have. */
 #pragma once
 
-#include "protocol/login/scram.h"
 #include "proxy/server/listener.h"
 
 /* Each is given once, in this order, though ORDER_FORCE may be left out. */
@@ -25,7 +24,6 @@ struct staff {
     unsigned size;
     struct crew *judges;
     struct crew *hashers;
-    unsigned char mock_key[SCRAM_KEY_BYTES];
 
     atomic_int clients; /* those that have logged in */
     atomic_int duties;  /* connections, and one for each worker that has yet to drain */

@@ -14,10 +14,9 @@ struct worker {
     struct staff *staff;
     unsigned index; /* below 256 */
     struct loop *loop;
-    struct config *config;         /* a reference to the one in force */
-    struct crew *judges;           /* the server's, with stacks for the largest statement */
-    struct crew *hashers;          /* the server's, for passwords */
-    const unsigned char *mock_key; /* the server's, for the secrets of unknown users */
+    struct config *config; /* a reference to the one in force */
+    struct crew *judges;   /* the server's, with stacks for the largest statement */
+    struct crew *hashers;  /* the server's, for passwords */
     bool draining;
 
     struct ring logins;        /* proxy/login's, oldest first; starts empty */

@@ -1,0 +1,78 @@
+#include "protocol/login/network.h"
+
+#include <arpa/inet.h>
+#include <ctype.h>
+#include <limits.h>
+
+enum {
+    V4_START = IP_V6_BYTES - IP_V4_BYTES,
+    ALL_BITS = IP_V6_BYTES * CHAR_BIT,
+};
+
+static const struct network all_of_v4 = {{{[10] = 0xff, 0xff}}, V4_START *CHAR_BIT};
+
+struct ip ip_of(struct slice bytes)
+{
+    struct ip ip = all_of_v4.base;
+
+    memcpy(ip.bytes + (IP_V6_BYTES - bytes.size), bytes.data, bytes.size);
+    return ip;
+}
+
+bool ip_parse(struct slice text, struct ip *ip)
+{
+    char copy[IP_TEXT_BYTES] = "";
+
+    if (!text.size || text.size >= sizeof copy || memchr(text.data, '\0', text.size))
+        return false;
+    memcpy(copy, text.data, text.size);
+    *ip = all_of_v4.base;
+    return strchr(copy, ':') ? inet_pton(AF_INET6, copy, ip->bytes) == 1
+                             : inet_pton(AF_INET, copy, ip->bytes + V4_START) == 1;
+}
+
+void ip_print(const struct ip *ip, char text[IP_TEXT_BYTES])
+{
+    if (network_contains(&all_of_v4, ip))
+        inet_ntop(AF_INET, ip->bytes + V4_START, text, IP_TEXT_BYTES);
+    else
+        inet_ntop(AF_INET6, ip->bytes, text, IP_TEXT_BYTES);
+}
+
+bool ip_is_loopback(const struct ip *ip)
+{
+    return network_contains(&all_of_v4, ip)
+               ? ip->bytes[V4_START] == IN_LOOPBACKNET
+               : memcmp(ip->bytes, &in6addr_loopback, IP_V6_BYTES) == 0;
+}
+
+bool network_contains(const struct network *network, const struct ip *ip)
+{
+    struct ip masked = *ip;
+
+    for (unsigned bit = network->bits; bit < ALL_BITS; bit++)
+        masked.bytes[bit / CHAR_BIT] &= (unsigned char)~(0x80U >> (bit % CHAR_BIT));
+    return memcmp(masked.bytes, network->base.bytes, IP_V6_BYTES) == 0;
+}
+
+/* More than ALL_BITS unless it is a short number. */
+static unsigned read_bits(struct slice digits)
+{
+    unsigned bits = digits.size ? 0 : ALL_BITS + 1;
+
+    for (size_t i = 0; i < digits.size && bits <= ALL_BITS; i++)
+        bits = isdigit((unsigned char)digits.data[i]) ? bits * 10 + (unsigned)(digits.data[i] - '0')
+                                                      : ALL_BITS + 1;
+    return bits;
+}
+
+bool network_parse(struct slice text, struct network *network)
+{
+    const char *slash = memchr(text.data, '/', text.size);
+    struct slice address = {text.data, slash ? (size_t)(slash - text.data) : text.size};
+    unsigned implied = memchr(address.data, ':', address.size) ? 0 : all_of_v4.bits;
+
+    network->bits = slash ? implied + read_bits(slice_after(text, address.size + 1)) : ALL_BITS;
+    return network->bits <= ALL_BITS && ip_parse(address, &network->base) &&
+           network_contains(network, &network->base);
+}

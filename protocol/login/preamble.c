@@ -1,0 +1,145 @@
+#include "protocol/login/preamble.h"
+
+#include "protocol/cursor.h"
+
+#include <ctype.h>
+
+#define TEXT_SIGNATURE SLICE("PROXY ")
+#define BINARY_SIGNATURE SLICE("\r\n\r\n\0\r\nQUIT\n")
+
+/* Each holds the version too. */
+enum command {
+    COMMAND_LOCAL = 0x20,
+    COMMAND_PROXY = 0x21,
+};
+
+/* An address family, and a transport. */
+enum transport {
+    TRANSPORT_UNKNOWN = 0x00,
+    TRANSPORT_TCP4 = 0x11,
+    TRANSPORT_TCP6 = 0x21,
+    TRANSPORT_UNIX = 0x31,
+};
+
+static bool agrees(struct slice input, struct slice signature)
+{
+    size_t size = input.size < signature.size ? input.size : signature.size;
+
+    return slice_equal((struct slice){input.data, size}, (struct slice){signature.data, size});
+}
+
+bool preamble_begins(struct slice input)
+{
+    return agrees(input, TEXT_SIGNATURE) || agrees(input, BINARY_SIGNATURE);
+}
+
+static struct slice read_word(struct cursor *line)
+{
+    const char *space = memchr(line->rest.data, ' ', line->rest.size);
+
+    return cursor_bytes(line, space ? (size_t)(space - line->rest.data) : line->rest.size);
+}
+
+/* The word after a single space; empty if the line is at its end. */
+static struct slice next_word(struct cursor *line)
+{
+    return cursor_u8(line) == ' ' ? read_word(line) : SLICE("");
+}
+
+static bool read_address(struct cursor *line, bool v6, struct ip *ip)
+{
+    struct slice word = next_word(line);
+
+    return ip_parse(word, ip) && v6 == (memchr(word.data, ':', word.size) != NULL);
+}
+
+static bool skip_port(struct cursor *line)
+{
+    struct slice word = next_word(line);
+    int port = 0;
+
+    for (size_t i = 0; i < word.size; i++) {
+        port = port * 10 + (word.data[i] - '0');
+        if (!isdigit((unsigned char)word.data[i]) || port > UINT16_MAX)
+            return false;
+    }
+    return word.size > 0;
+}
+
+static bool read_line(struct slice text, struct preamble *preamble)
+{
+    struct cursor line = cursor_on(slice_after(text, TEXT_SIGNATURE.size));
+    struct slice transport = read_word(&line);
+    bool v6 = slice_is(transport, "TCP6");
+    struct ip server;
+
+    preamble->has_client = v6 || slice_is(transport, "TCP4");
+    if (!preamble->has_client)
+        return slice_is(transport, "UNKNOWN");
+    if (!read_address(&line, v6, &preamble->client) || !read_address(&line, v6, &server) ||
+        !skip_port(&line))
+        return false;
+    return skip_port(&line) && cursor_finished(&line);
+}
+
+static enum decoded next_text(struct slice *input, struct preamble *preamble)
+{
+    size_t most = input->size < PREAMBLE_LINE_BYTES ? input->size : PREAMBLE_LINE_BYTES;
+    const char *end = memmem(input->data, most, "\r\n", 2);
+
+    if (!end)
+        return most < PREAMBLE_LINE_BYTES ? DECODED_NEED_MORE : DECODED_INVALID;
+    struct slice text = {input->data, (size_t)(end - input->data)};
+    *input = slice_after(*input, text.size + 2);
+    return read_line(text, preamble) ? DECODED_COMPLETE : DECODED_INVALID;
+}
+
+/* Extensions may follow the addresses and ports. None is of use here. */
+static bool read_addresses(struct slice bytes, unsigned transport, struct preamble *preamble)
+{
+    struct cursor body = cursor_on(bytes);
+    size_t size = transport == TRANSPORT_TCP4 ? IP_V4_BYTES : IP_V6_BYTES;
+
+    if (transport != TRANSPORT_TCP4 && transport != TRANSPORT_TCP6)
+        return transport == TRANSPORT_UNKNOWN || transport == TRANSPORT_UNIX;
+    struct slice client = cursor_bytes(&body, size);
+    cursor_bytes(&body, size + 2 * sizeof(uint16_t));
+    if (!body.failed)
+        *preamble = (struct preamble){true, ip_of(client)};
+    return !body.failed;
+}
+
+static enum decoded next_binary(struct slice *input, struct preamble *preamble)
+{
+    struct cursor cursor = cursor_on(*input);
+
+    cursor_bytes(&cursor, BINARY_SIGNATURE.size);
+    unsigned command = cursor_u8(&cursor);
+    unsigned transport = cursor_u8(&cursor);
+    struct slice body = cursor_bytes(&cursor, cursor_u16(&cursor));
+    if (cursor.failed)
+        return DECODED_NEED_MORE;
+    *input = cursor.rest;
+    return command == COMMAND_LOCAL ||
+                   (command == COMMAND_PROXY && read_addresses(body, transport, preamble))
+               ? DECODED_COMPLETE
+               : DECODED_INVALID;
+}
+
+enum decoded preamble_next(struct slice *input, struct preamble *preamble, struct error *error)
+{
+    *preamble = (struct preamble){0};
+    if (!input->size)
+        return DECODED_NEED_MORE;
+    if (!preamble_begins(*input)) {
+        error_set(error, SQLSTATE_PROTOCOL_VIOLATION,
+                  "expected a PROXY header from an address in trusted_proxies");
+        error_hint(error, "Connect through the balancer, and have it send the header.");
+        return DECODED_INVALID;
+    }
+    enum decoded decoded =
+        (agrees(*input, TEXT_SIGNATURE) ? next_text : next_binary)(input, preamble);
+    if (decoded == DECODED_INVALID)
+        error_set(error, SQLSTATE_PROTOCOL_VIOLATION, "invalid PROXY header");
+    return decoded;
+}
