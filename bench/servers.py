@@ -111,7 +111,7 @@ class Rig:
     def _postgres(self) -> Iterator[Server]:
         data, port = self.folder / "data", free_port()
         subprocess.run([self.bin / "initdb", "--no-sync", "-U", "postgres", "-E", "UTF8",
-                        "--locale=C.UTF-8", "--auth-host=scram-sha-256", "--auth-local=trust", data],
+                        "--locale=C.UTF-8", "-A", "trust", "--auth-host=scram-sha-256", data],
                        check=True, capture_output=True, cwd=self.folder, **ACCOUNT)
         settings = ["listen_addresses=127.0.0.1", f"unix_socket_directories={self.folder}",
                     "fsync=off", "autovacuum=off", "ssl=on",

@@ -55,11 +55,11 @@ def contenders(bench: Bench, setup: Setup, direct: bool = True,
 
 def throughput(bench: Bench) -> Iterator[Figure]:
     for load in (load for load in WORKLOADS if bench.wanted(load.name)):
-        with contenders(bench, load.setup, direct=load.setup.login != "trust" and load.clients < 99
-                        ) as servers:
+        direct = load.setup.login != "trust" and load.clients < 99
+        with contenders(bench, load.setup, direct) as servers:
             yield Figure(load.name, "tx/s", target=load.target, values=bench.medians({
-                name: bench.pgbench(server.dsn(), load.script, load.clients, load.mode, load.options)
-                for name, server in servers.items()}))
+                who: bench.pgbench(server.dsn(), load.script, load.clients, load.mode, load.options)
+                for who, server in servers.items()}))
 
 
 def timed(work: Callable[[], object], times: int = 1) -> float:
@@ -102,7 +102,8 @@ def idle_memory(bench: Bench) -> Iterator[Figure]:
             timed(connect, 100)
             before = server.memory()
             timed(connect, count)
-            return (server.memory() - before) / count
+            after = server.memory()
+        return (after - before) / count
 
     with contenders(bench, Setup(login="trust"), direct=False) as servers:
         yield Figure(name, "bytes", {who: growth(server) for who, server in servers.items()},
@@ -114,8 +115,8 @@ def psycopg_checks(bench: Bench) -> Iterator[Figure]:
         with psycopg.connect(server.dsn()) as conn:
             conn.execute(LOOKUP.replace(":id", "%s"), [1]).fetchone()
 
-    for name, setup in [("Psycopg, a new connection for each check; TLS and SCRAM", Setup(tls=True)),
-                        ("Psycopg, a new connection for each check; SCRAM", Setup())]:
+    for login, setup in [("TLS and SCRAM", Setup(tls=True)), ("SCRAM", Setup())]:
+        name = f"Psycopg, a new connection for each check; {login}"
         if not bench.wanted(name):
             continue
         with contenders(bench, setup) as servers:

@@ -141,6 +141,7 @@ const char names_harmless_functions[] =
     "has_table_privilege inet_server_addr inet_server_port json_agg json_build_array "
     "json_build_object json_object_agg jsonb_agg jsonb_build_object left length like_escape lower "
     "ltrim max min now obj_description oidvectortypes pg_backend_pid pg_client_encoding "
+    "pg_available_extensions "
     "pg_collation_is_visible pg_encoding_to_char pg_function_is_visible pg_get_constraintdef "
     "pg_get_expr pg_get_function_arguments pg_get_function_identity_arguments "
     "pg_get_function_result pg_get_function_sqlbody pg_get_functiondef pg_get_indexdef "

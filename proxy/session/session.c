@@ -256,6 +256,23 @@ static bool can_read(struct session *session)
     return buffer_size(&session->stream.out) < SESSION_BATCH_BYTES;
 }
 
+static void follow_reload(struct session *session)
+{
+    const struct source *before = session->source;
+    struct lease *lease = &session->transaction.lease;
+    struct error error;
+
+    if (!caller_refresh(&session->caller, session->worker->config, &error)) {
+        session_close(session, &error);
+        return;
+    }
+    session->source = session->caller.user->sql ? session->caller.source : NULL;
+    if (session->source != before && lease->state == LEASE_HELD) {
+        pool_release(lease);
+        lease->state = LEASE_LOST;
+    }
+}
+
 static bool is_dismissed(const struct session *session)
 {
     return session->worker->sessions->draining && session->at_rest &&
@@ -268,7 +285,9 @@ void session_advance(struct session *session)
     bool starved = false;
 
     while (!starved && can_read(session)) {
-        if (session->query)
+        if (session->caller.config != session->worker->config)
+            follow_reload(session);
+        else if (session->query)
             messages_continue_query(session);
         else
             starved = !take_message(session);
