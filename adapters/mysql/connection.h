@@ -62,8 +62,10 @@ MUST_CHECK bool columns_read(struct mysql_link *link, MYSQL_STMT *statement, str
 
 /* Translates the last error of the statement, which may be NULL, or the server. Returns false. */
 bool errors_translate(MYSQL *server, MYSQL_STMT *statement, struct error *error);
-/* Straight after the last fetch: fails if the server warned that the result may be wrong. */
-MUST_CHECK bool errors_check_warnings(MYSQL *server, struct error *error);
+/* The statement's warnings, straight after the last fetch. */
+unsigned errors_count_after_rows(const MYSQL *server);
+/* Fails if any of the last `count` warnings says that the result may be wrong. */
+MUST_CHECK bool errors_check_warnings(MYSQL *server, unsigned count, struct error *error);
 
 /* grants.c */
 

@@ -86,7 +86,7 @@ static bool refuse_warning(unsigned code, struct error *error)
  * mysql_warning_count() knows only of those before the first row. The full count is in the packet
  * that ends the rows, which the library has just read and passed over.
  */
-static unsigned count_warnings(const MYSQL *server)
+unsigned errors_count_after_rows(const MYSQL *server)
 {
     enum {
         END_OF_ROWS = 0xfe
@@ -96,9 +96,9 @@ static unsigned count_warnings(const MYSQL *server)
     return packet[0] == END_OF_ROWS ? packet[1] + 256U * packet[2] : UINT_MAX;
 }
 
-bool errors_check_warnings(MYSQL *server, struct error *error)
+bool errors_check_warnings(MYSQL *server, unsigned count, struct error *error)
 {
-    unsigned unexplained = count_warnings(server);
+    unsigned unexplained = count;
     unsigned harmful = 0;
 
     if (unexplained == 0)

@@ -2,6 +2,7 @@
 
 #include "adapters/mysql/connection.h"
 
+#include <errmsg.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -61,7 +62,7 @@ static unsigned whole_seconds(int milliseconds)
     return (unsigned)(milliseconds + 999) / 1000;
 }
 
-static bool set_options(MYSQL *server, const struct mysql_source *source)
+static bool set_options(MYSQL *server, const struct mysql_source *source, enum tls_mode mode)
 {
     /* Not mysql_clear_password or dialog, which would hand the password to whoever asks. */
     static const char logins[] =
@@ -70,8 +71,8 @@ static bool set_options(MYSQL *server, const struct mysql_source *source)
     unsigned waiting = whole_seconds(source->source.timeout_ms) + connecting;
     unsigned protocol = MYSQL_PROTOCOL_TCP;
     unsigned local_files = 0;
-    my_bool encrypt = (my_bool)(source->ssl_mode != TLS_MODE_DISABLED);
-    my_bool verify = (my_bool)(source->ssl_mode == TLS_MODE_VERIFY_IDENTITY);
+    my_bool encrypt = (my_bool)(mode != TLS_MODE_DISABLED);
+    my_bool verify = (my_bool)(mode == TLS_MODE_VERIFY_IDENTITY);
 
     return !mysql_options(server, MYSQL_OPT_PROTOCOL, &protocol) &&
            !mysql_options(server, MYSQL_OPT_CONNECT_TIMEOUT, &connecting) &&
@@ -86,36 +87,54 @@ static bool set_options(MYSQL *server, const struct mysql_source *source)
             !mysql_options(server, MYSQL_OPT_SSL_CA, source->ssl_ca));
 }
 
-static bool log_in(MYSQL *server, const struct mysql_source *source, struct error *error)
+static bool refuse_plaintext(const struct mysql_source *source, struct error *error)
 {
-    if (!set_options(server, source))
-        return error_no_memory(error);
-    /* Given no password, the library would take one from the environment. */
-    if (!mysql_real_connect(server, source->host, source->user,
-                            source->password ? source->password : "", source->source.database,
-                            (unsigned)source->port, NULL, 0)) {
-        errors_translate(server, NULL, error);
-        bool unreachable = slice_starts(slice_of(error->sqlstate), "08");
-        return error_set(error, unreachable ? SQLSTATE_CANNOT_CONNECT : error->sqlstate,
-                         "could not connect to source \"%s\": %s", source->source.name,
-                         error->message);
-    }
-    /* Unless it is to verify the name, the library goes on without TLS, and says nothing. */
-    if (source->ssl_mode < TLS_MODE_REQUIRED || mysql_get_ssl_cipher(server))
-        return true;
     error_set(error, SQLSTATE_CANNOT_CONNECT,
               "could not connect to source \"%s\": the server does not offer TLS",
               source->source.name);
     return error_hint(error, "Turn TLS on at the server, or set ssl_mode to \"disabled\".");
 }
 
+static bool log_in(MYSQL *server, const struct mysql_source *source, enum tls_mode mode,
+                   struct error *error)
+{
+    if (!server || !set_options(server, source, mode))
+        return error_no_memory(error);
+    /* Given no password, the library would take one from the environment. */
+    if (mysql_real_connect(server, source->host, source->user,
+                           source->password ? source->password : "", source->source.database,
+                           (unsigned)source->port, NULL, 0))
+        return mode == TLS_MODE_DISABLED || mysql_get_ssl_cipher(server) ||
+               refuse_plaintext(source, error);
+    errors_translate(server, NULL, error);
+    bool unreachable = slice_starts(slice_of(error->sqlstate), "08");
+    return error_set(error, unreachable ? SQLSTATE_CANNOT_CONNECT : error->sqlstate,
+                     "could not connect to source \"%s\": %s", source->source.name, error->message);
+}
+
+/*
+ * Unless it is to verify the name, the library logs in to a server without TLS as if there were
+ * TLS, and may send the password in clear. So the first attempt always verifies. If that fails it
+ * has sent nothing, and has learnt what the server offers.
+ */
 static MYSQL *open_server(const struct mysql_source *source, struct error *error)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
+    enum tls_mode wanted = (enum tls_mode)source->ssl_mode;
+    enum tls_mode first = wanted == TLS_MODE_DISABLED ? wanted : TLS_MODE_VERIFY_IDENTITY;
 
     pthread_once(&once, start_library);
     MYSQL *server = mysql_init(NULL);
-    if (server ? log_in(server, source, error) : error_no_memory(error))
+    if (log_in(server, source, first, error))
+        return server;
+    bool again = server && first != wanted && mysql_errno(server) == CR_SSL_CONNECTION_ERROR;
+    bool offered = again && (server->server_capabilities & CLIENT_SSL);
+
+    mysql_close(server);
+    if (!again || !(offered || wanted == TLS_MODE_PREFERRED || refuse_plaintext(source, error)))
+        return NULL;
+    server = mysql_init(NULL);
+    if (log_in(server, source, offered ? wanted : TLS_MODE_DISABLED, error))
         return server;
     mysql_close(server);
     return NULL;

@@ -185,16 +185,19 @@ static bool put_rows(struct mysql_link *link, MYSQL_STMT *statement, struct erro
             !(columns_read(link, statement, error) && exchange_put_row(exchange, error)))
             return false;
     }
-    return errors_check_warnings(link->server, error);
+    return errors_check_warnings(link->server, errors_count_after_rows(link->server), error);
 }
 
 static bool answer(struct mysql_link *link, MYSQL_STMT *statement, const struct plan *plan,
                    struct error *error)
 {
     struct exchange *exchange = &link->threaded.exchange;
+    /* Oracle's MySQL converts some literals while it prepares, and warns only then. */
+    unsigned warnings = (unsigned)mysql_stmt_warning_count(statement);
 
-    if (!check_prepared(exchange, statement, error) || !exchange_read_parameters(exchange, error) ||
-        !start(link, statement, plan, error))
+    if (!check_prepared(exchange, statement, error) ||
+        !errors_check_warnings(link->server, warnings, error) ||
+        !exchange_read_parameters(exchange, error) || !start(link, statement, plan, error))
         return false;
     for (size_t i = 0; i < exchange->width; i++)
         exchange->columns[i].name = slice_of(statement->fields[i].name);
