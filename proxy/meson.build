@@ -2,6 +2,7 @@ sources = files(
 )
 needs = [adapters]
 subdir('config')
+subdir('console')
 subdir('ground')
 subdir('login')
 subdir('pool')

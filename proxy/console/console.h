@@ -10,7 +10,7 @@ struct staff;
 /* The staff is borrowed until console_free(). NULL without memory. */
 struct console *console_new(struct staff *staff);
 
-/* Call it before the evhttp is freed: it answers requests that still wait. Harmless for NULL. */
+/* Once staff->home has stopped, which it does only when no request waits. Harmless for NULL. */
 void console_free(struct console *console);
 
 /* Answers the request, now or later. `secure`: it came over TLS. */

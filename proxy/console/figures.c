@@ -1,0 +1,77 @@
+/* What changes from one second to the next: health, latency, verdicts and activity. */
+#include "proxy/console/emit.h"
+#include "proxy/console/visit.h"
+#include "proxy/watch/readings.h"
+
+#include <stdlib.h>
+
+static void put_percentile(struct buffer *out, const char *key, const struct histogram *histogram,
+                           double fraction)
+{
+    int64_t microseconds = histogram_percentile(histogram, fraction);
+
+    if (microseconds >= 0)
+        emit_number(out, key, (uint64_t)microseconds);
+}
+
+static void put_source(struct buffer *out, const struct staff *staff, const struct source *source)
+{
+    struct source_reading reading = source_reading_of(staff, source);
+    uint64_t errors = 0;
+
+    for (size_t i = 0; i < TROUBLE_COUNT; i++)
+        errors += reading.errors[i];
+    emit_raw(out, NULL, "{");
+    emit_text(out, "name", source->name);
+    emit_text(out, "adapter", source->adapter->name);
+    emit_text(out, "health", health_names[reading.health]);
+    emit_text(out, "error_type", reading.error_type);
+    emit_number(out, "last_check", (uint64_t)reading.last_check);
+    emit_number(out, "requests", histogram_count(&reading.latency));
+    emit_number(out, "errors", errors);
+    put_percentile(out, "p50_us", &reading.latency, 0.5);
+    put_percentile(out, "p95_us", &reading.latency, 0.95);
+    buffer_put_u8(out, '}');
+}
+
+static void put_rule(struct buffer *out, const struct staff *staff, const struct rule *rule)
+{
+    struct rule_reading reading = rule_reading_of(staff, rule->name);
+
+    emit_raw(out, NULL, "{");
+    emit_text(out, "name", rule->name);
+    emit_flag(out, "monitor", rule->monitor);
+    for (size_t i = 0; i < COUNT_OF(reading.verdicts); i++)
+        emit_number(out, verdict_names[i], reading.verdicts[i]);
+    buffer_put_u8(out, '}');
+}
+
+/* The last entry of activity that the page has. */
+static uint64_t seen(struct evhttp_request *request)
+{
+    const char *query = evhttp_uri_get_query(evhttp_request_get_evhttp_uri(request));
+
+    return slice_starts(slice_of(query), "after=") ? strtoull(query + strlen("after="), NULL, 10)
+                                                   : 0;
+}
+
+void figures_answer(struct visit *visit)
+{
+    const struct staff *staff = visit->console->staff;
+    const struct config *config = visit->config;
+    struct buffer *out = &visit->out;
+
+    buffer_put(out, SLICE("{\"sources\":["));
+    for (size_t i = 0; i < config->source_count; i++)
+        put_source(out, staff, config->sources[i]);
+    buffer_put(out, SLICE("],\"rules\":["));
+    for (size_t i = 0; i < config->file_count; i++) {
+        const struct node *map = config->files[i].rules;
+        for (size_t j = 0; map && j < map->count; j++)
+            put_rule(out, staff, rules_find(config->rules, slice_of(map->children[j].key)));
+    }
+    buffer_put(out, SLICE("],\"activity\":"));
+    activity_put(staff, seen(visit->request), out);
+    buffer_put_u8(out, '}');
+    visit_answer(visit, HTTP_OK);
+}

@@ -1,0 +1,143 @@
+#include "proxy/console/secrecy.h"
+
+#include "proxy/config/config.h"
+#include "proxy/config/fields.h"
+#include "proxy/config/origin.h"
+#include "proxy/console/emit.h"
+
+#include <strings.h>
+
+static bool is_reference(const char *text)
+{
+    return text && strrchr(text, '$') == text && origin_ends_in_reference(slice_of(text));
+}
+
+static bool has_reference(const struct node *node)
+{
+    for (size_t i = 0; i < node->count; i++)
+        if (has_reference(&node->children[i]) ||
+            (node->kind == NODE_MAP && strcasestr(node->children[i].key, "${env:")))
+            return true;
+    return node->text && strcasestr(node->text, "${env:");
+}
+
+/* Any other text beside a reference could be half of a secret. */
+static bool is_scheme_and_reference(const char *text)
+{
+    static const char *const schemes[] = {"", "Bearer ", "Basic ", "Token "};
+
+    for (size_t i = 0; text && i < COUNT_OF(schemes); i++)
+        if (slice_starts_folded(slice_of(text), schemes[i]) &&
+            is_reference(text + strlen(schemes[i])))
+            return true;
+    return false;
+}
+
+static bool is_secret(const struct field *field)
+{
+    return field && (field->type == FIELD_SECRET || field->type == FIELD_SECRET_MAP);
+}
+
+static const struct field *field_named(const struct field *table, const char *name)
+{
+    while (table->name && strcasecmp(table->name, name) != 0)
+        table++;
+    return table->name ? table : NULL;
+}
+
+const struct adapter *secrecy_adapter_of(const struct node *source)
+{
+    const struct node *member = form_member(source, "adapter");
+    const struct adapter *const *each = adapters;
+
+    while (*each && !(member && slice_is_folded(slice_of(member->text), (*each)->name)))
+        each++;
+    return *each;
+}
+
+static bool is_literal(const struct field *field, const struct node *setting)
+{
+    if (field->type == FIELD_SECRET)
+        return !is_reference(setting->text);
+    for (size_t i = 0; i < setting->count; i++)
+        if (!has_reference(&setting->children[i]))
+            return true;
+    return false;
+}
+
+const struct field *secrecy_find_literal(const struct adapter *adapter, const struct node *source)
+{
+    for (const struct field *field = adapter->fields; field->name; field++) {
+        const struct node *setting = form_member(source, field->name);
+        if (setting && is_secret(field) && is_literal(field, setting))
+            return field;
+    }
+    return NULL;
+}
+
+static void put_secret_map(struct buffer *out, const struct node *map, bool own)
+{
+    buffer_put_u8(out, '{');
+    for (const struct node *pair = map->children; pair < map->children + map->count; pair++) {
+        bool shown = own ? has_reference(pair) : is_scheme_and_reference(pair->text);
+        emit_text(out, pair->key, shown ? pair->text : NULL);
+    }
+    buffer_put_u8(out, '}');
+}
+
+/* Some services put a key in the path or the query. */
+static void put_without_tail(struct buffer *out, const char *text)
+{
+    const char *scheme_end = strstr(text, "://");
+    const char *authority = scheme_end ? scheme_end + strlen("://") : text;
+    const char *tail = authority + strcspn(authority, "/?");
+
+    buffer_put_u8(out, '"');
+    node_put_escaped(out, (struct slice){text, (size_t)(tail - text)});
+    buffer_put(out, *tail ? SLICE("/…\"") : SLICE("\""));
+}
+
+static void put_setting(struct buffer *out, const struct field *field, const struct node *setting,
+                        bool own)
+{
+    emit_key(out, field->name);
+    if (field->type == FIELD_SECRET_MAP)
+        put_secret_map(out, setting, own);
+    else if (field->type == FIELD_SECRET)
+        emit_text(out, NULL, is_reference(setting->text) ? setting->text : NULL);
+    else if (field->type == FIELD_JSON && !own)
+        emit_text(out, NULL, NULL);
+    else if (field->type == FIELD_TEXT && !own && setting->text)
+        put_without_tail(out, setting->text);
+    else
+        node_put_json(out, setting);
+}
+
+void secrecy_put_settings(struct buffer *out, const struct adapter *adapter,
+                          const struct node *source, bool own)
+{
+    buffer_put_u8(out, '{');
+    for (size_t i = 0; i < source->count; i++) {
+        const struct node *setting = &source->children[i];
+        const struct field *field = field_named(adapter->fields, setting->key);
+        if (!field)
+            field = field_named(source_fields, setting->key);
+        if (field && setting->kind != NODE_NULL)
+            put_setting(out, field, setting, own);
+    }
+    buffer_put_u8(out, '}');
+}
+
+/* No fault quotes a setting that is declared secret. */
+bool secrecy_is_at_risk(const struct node *source, const struct node *part)
+{
+    const struct adapter *adapter = secrecy_adapter_of(source);
+
+    for (size_t i = 0; source->kind == NODE_MAP && i < source->count; i++) {
+        const struct node *setting = &source->children[i];
+        if ((part == source || part == setting) && has_reference(setting) &&
+            !(adapter && is_secret(field_named(adapter->fields, setting->key))))
+            return true;
+    }
+    return false;
+}
