@@ -126,7 +126,7 @@ void entrance_log_in(struct visit *visit)
     struct claim *claim = malloc(sizeof *claim);
     if (claim) {
         *claim = (struct claim){{.work = hash, .done = hashed}, visit, tally};
-        if (method_secret(visit->config, slice_of(name), staff->mock_key, &claim->secret, &error) &&
+        if (method_secret(visit->config, slice_of(name), &claim->secret, &error) &&
             crew_submit(staff->hashers, staff->home, &claim->job))
             return;
     }

@@ -115,7 +115,8 @@ static bool load_rule(struct rehearsal *rehearsal)
     return ok;
 }
 
-static bool open_trial(struct rehearsal *rehearsal)
+/* Sets `trial`, or ends the visit. */
+static void open_trial(struct rehearsal *rehearsal)
 {
     static const struct pairs nothing_pinned;
     struct visit *visit = rehearsal->visit;
@@ -123,12 +124,12 @@ static bool open_trial(struct rehearsal *rehearsal)
     struct error error;
 
     if (!rule)
-        return visit_refuse(visit, HTTP_BADREQUEST, "a test needs the \"body\" of a rule");
-    if (!action_read(&rehearsal->action, slice_of(visit_text(visit, "arguments")),
-                     slice_of(visit_text(visit, "context")), &nothing_pinned, &error))
-        return visit_refuse(visit, HTTP_FAULTY, "%s", error.message);
-    rehearsal->trial = trial_new(rule, &rehearsal->action, clock_wall());
-    return rehearsal->trial || visit_refuse(visit, HTTP_SERVUNAVAIL, "out of memory");
+        visit_refuse(visit, HTTP_BADREQUEST, "a test needs the \"body\" of a rule");
+    else if (!action_read(&rehearsal->action, slice_of(visit_text(visit, "arguments")),
+                          slice_of(visit_text(visit, "context")), &nothing_pinned, &error))
+        visit_refuse(visit, HTTP_FAULTY, "%s", error.message);
+    else if (!(rehearsal->trial = trial_new(rule, &rehearsal->action, clock_wall())))
+        visit_refuse(visit, HTTP_SERVUNAVAIL, "out of memory");
 }
 
 void rehearsal_start(struct visit *visit)
@@ -146,7 +147,9 @@ void rehearsal_start(struct visit *visit)
                                     staff_worker(visit->console->staff, 0),
                                     rules,
                                     .started = clock_monotonic()};
-    if (!load_rule(rehearsal) || !open_trial(rehearsal))
+    if (load_rule(rehearsal))
+        open_trial(rehearsal);
+    if (!rehearsal->trial)
         rehearsal_free(rehearsal);
     else if (rehearsal->trial->count == 0 || trial_is_decided(rehearsal->trial))
         report(&rehearsal->task);
