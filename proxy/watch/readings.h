@@ -54,11 +54,15 @@ struct source_reading {
     struct histogram waits; /* for a connection */
     uint64_t errors[TROUBLE_COUNT];
     uint64_t connections; /* opened */
+    uint64_t failed_connections;
 };
 
 struct source_reading source_reading_of(const struct staff *staff, const struct source *source);
 
-/* These add, to a list that the caller clears, the users and rules that refer to a Source. */
+/*
+ * These add, to a list that the caller clears, the users and rules that refer to a Source. The
+ * second adds every rule if `source` is NULL.
+ */
 MUST_CHECK bool source_users(const struct config *config, const struct source *source,
                              struct strings *names);
 MUST_CHECK bool source_rules(const struct config *config, const struct source *source,
@@ -71,6 +75,30 @@ struct rule_reading {
 
 /* For a configured rule; or, for NULL, all the rules that connections brought. */
 struct rule_reading rule_reading_of(const struct staff *staff, const char *name);
+
+/* What the proxy as a whole counts. */
+enum tally {
+    TALLY_LOGINS_OK,
+    TALLY_LOGINS_REFUSED,
+    TALLY_STATEMENTS_OK,
+    TALLY_STATEMENTS_FAILED,
+    TALLY_REFUSED_READ_ONLY,
+    TALLY_REFUSED_PERMISSION,
+    TALLY_REFUSED_LIMIT,
+    TALLY_REFUSED_UNSUPPORTED,
+    TALLY_MATCHES_ALLOWED,
+    TALLY_MATCHES_BLOCKED,
+    TALLY_RELOADS_OK,
+    TALLY_RELOADS_FAILED,
+    TALLY_COUNT,
+};
+
+struct proxy_reading {
+    uint64_t tallies[TALLY_COUNT];
+    uint64_t dropped_lines; /* of the audit log */
+};
+
+struct proxy_reading proxy_reading_of(const struct staff *staff);
 
 enum {
     ACTIVITY_ENTRIES = 500

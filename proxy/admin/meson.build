@@ -1,0 +1,1 @@
+sources += files('admin.c', 'sheet.c', 'views.c')
