@@ -23,11 +23,29 @@ bool admin_claims(const struct statement *statement)
            (statement->kind == STATEMENT_SHOW && view_named(statement->name));
 }
 
+/* The asker may abandon the call at any reply. */
+static void deliver(struct admin_call *call)
+{
+    struct slice rest = buffer_slice(&call->sheet.out);
+    struct message message;
+    struct error error;
+
+    if (call->request && call->sheet.out.failed) {
+        error_no_memory(&error);
+        request_reply_error(call->request, &error);
+        rest.size = 0;
+    }
+    while (call->request && message_next(&rest, rest.size, &message) == DECODED_COMPLETE)
+        call->request->reply(call->request, message);
+    if (call->request)
+        call->request->done(call->request);
+}
+
 static void end(struct task *task)
 {
     struct admin_call *call = CONTAINER_OF(task, struct admin_call, ending);
 
-    request_hand_over(&call->request, &call->sheet.out);
+    deliver(call);
     buffer_clear(&call->sheet.out);
     config_release(call->config);
     free(call);
@@ -90,13 +108,23 @@ static bool start_reload(struct admin_call *call, struct staff *staff, struct er
     return true;
 }
 
+/* None is used, but a Parse message may declare some. */
+static void put_parameters(struct buffer *out, struct slice types)
+{
+    size_t mark = message_begin(out, BACKEND_PARAMETER_DESCRIPTION);
+
+    buffer_put_u16(out, (uint16_t)(types.size / sizeof(uint32_t)));
+    buffer_put(out, types);
+    message_end(out, mark);
+}
+
 static void describe(struct admin_call *call)
 {
     const struct request *request = call->request;
     struct sheet *sheet = &call->sheet;
 
     if (request->goal == REQUEST_DESCRIBE)
-        request_put_parameters(&sheet->out, request);
+        put_parameters(&sheet->out, request->types);
     for (size_t i = 0; call->view && i < SHEET_COLUMNS && call->view->columns[i].name; i++)
         sheet->columns[sheet->count++] =
             (struct column){slice_of(call->view->columns[i].name), call->view->columns[i].type,

@@ -24,5 +24,8 @@ enum {
 MUST_CHECK bool office_open(struct office **office, struct staff *staff,
                             const struct config *config, struct error *error);
 
+/* Such as "http://127.0.0.1:6480", with the port that was bound. NULL for NULL. */
+const char *office_url(const struct office *office);
+
 /* Once staff->home has stopped running, and before instruments_stop(). Harmless for NULL. */
 void office_close(struct office *office);
