@@ -10,5 +10,5 @@ bool admin_claims(const struct statement *statement);
 
 /* As grounding_start() and grounding_abandon(). A user who is no admin gets 42501. */
 struct admin_call *admin_start(struct worker *worker, const struct caller *caller,
-                            struct request *request);
+                               struct request *request);
 void admin_abandon(struct admin_call *call);

@@ -1,6 +1,7 @@
 #include "proxy/http/http.h"
 
 #include "certs/tls.h"
+#include "proxy/console/console.h"
 #include "proxy/http/pages.h"
 #include "proxy/http/visitors.h"
 #include "proxy/server/address.h"
@@ -17,6 +18,7 @@
 struct office {
     struct staff *staff;
     struct evhttp *http;
+    struct console *console;
     struct visitors visitors;
     bool exposed; /* it is off loopback */
     SSL_CTX *tls; /* NULL for plaintext */
@@ -43,7 +45,7 @@ static void on_request(struct evhttp_request *request, void *argument)
     else if (office->exposed && !secure)
         pages_say(request, HTTP_NOTFOUND, "off loopback, the console needs tls_cert and tls_key\n");
     else
-        pages_say(request, HTTP_NOTFOUND, "not found\n");
+        console_handle(office->console, request, secure);
 }
 
 /* Shows the certificate in force, which a reload may have replaced. */
@@ -149,7 +151,8 @@ static bool serve(struct office *office)
     office->visitors.loop = office->staff->home;
     ring_init(&office->visitors.awaited);
     office->http = evhttp_new(loop_base(office->staff->home));
-    if (!office->http)
+    office->console = console_new(office->staff);
+    if (!office->http || !office->console)
         return false;
     evhttp_set_max_headers_size(office->http, OFFICE_HEADER_BYTES);
     evhttp_set_max_body_size(office->http, OFFICE_BODY_BYTES);
@@ -216,6 +219,7 @@ void office_close(struct office *office)
 {
     if (!office)
         return;
+    console_free(office->console);
     if (office->http)
         evhttp_free(office->http);
     SSL_CTX_free(office->tls);

@@ -59,7 +59,8 @@ static void answer_metrics(struct staff *staff, struct evhttp_request *request)
     struct scrape *scrape = malloc(sizeof *scrape);
 
     if (scrape) {
-        *scrape = (struct scrape){{staff, staff->home, config, .done = on_counted}, config, request};
+        *scrape =
+            (struct scrape){{staff, staff->home, config, .done = on_counted}, config, request};
         if (census_start(&scrape->census))
             return;
     }

@@ -18,6 +18,7 @@ struct staff {
 
     struct config *config; /* the main thread's reference to the one in force */
     atomic_bool draining;
+    struct instruments *instruments; /* proxy/watch's */
 
     struct listeners listeners; /* on the first worker's loop */
     struct seat *seats;

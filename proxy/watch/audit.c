@@ -207,8 +207,7 @@ static int open_log(const char *path)
 {
     if (!path)
         return fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
-    return open(path, O_WRONLY | O_APPEND | O_CREAT | O_NONBLOCK | O_NOCTTY | O_CLOEXEC,
-                FILE_MODE);
+    return open(path, O_WRONLY | O_APPEND | O_CREAT | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, FILE_MODE);
 }
 
 bool audit_open(struct audit *audit, const char *path, struct error *error)
@@ -217,8 +216,8 @@ bool audit_open(struct audit *audit, const char *path, struct error *error)
     bool opened = fd >= 0 && dup3(fd, audit->fd, O_CLOEXEC) >= 0;
 
     if (!opened)
-        error_set(error, SQLSTATE_CONFIGURATION, "could not open audit log \"%s\": %s", path ? path : "stderr",
-                  strerrordesc_np(errno));
+        error_set(error, SQLSTATE_CONFIGURATION, "could not open audit log \"%s\": %s",
+                  path ? path : "stderr", strerrordesc_np(errno));
     if (fd >= 0)
         close(fd);
     return opened;

@@ -52,8 +52,7 @@ struct account *book_open(struct book *book, const char *name)
     return account;
 }
 
-void book_total(const struct book *book, struct account *account, size_t count,
-                uint64_t *totals)
+void book_total(const struct book *book, struct account *account, size_t count, uint64_t *totals)
 {
     memset(totals, 0, count * sizeof *totals);
     for (unsigned worker = 0; account && worker < book->workers; worker++)

@@ -53,5 +53,4 @@ static inline void counter_add(counter *place, uint64_t amount)
 }
 
 /* Sums the first `count` counters over the workers. A NULL account gives zeros. */
-void book_total(const struct book *book, struct account *account, size_t count,
-                uint64_t *totals);
+void book_total(const struct book *book, struct account *account, size_t count, uint64_t *totals);

@@ -32,5 +32,5 @@ struct instruments {
     struct book sources;
     struct book rules; /* the name "" is for those that connections bring */
     struct book proxy;
-    struct account *tallies; /* the one account of `proxy`, by `enum tally` */
+    struct account *tallies; /* the one account of `proxy`, by `enum tally_kind` */
 };

@@ -77,7 +77,7 @@ struct rule_reading {
 struct rule_reading rule_reading_of(const struct staff *staff, const char *name);
 
 /* What the proxy as a whole counts. */
-enum tally {
+enum tally_kind {
     TALLY_LOGINS_OK,
     TALLY_LOGINS_REFUSED,
     TALLY_STATEMENTS_OK,

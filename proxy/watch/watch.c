@@ -7,7 +7,7 @@ struct ending {
     const char *sqlstate;
     const char *event;
     const char *outcome;
-    enum tally tally;
+    enum tally_kind tally;
 };
 
 static const struct ending success = {"", "statement", "ok", TALLY_STATEMENTS_OK};
@@ -21,7 +21,7 @@ static const struct ending refusals[] = {
     {SQLSTATE_BLOCKED, "verdict", "block", TALLY_MATCHES_BLOCKED},
 };
 
-static void count(struct instruments *instruments, unsigned page, enum tally tally)
+static void count(struct instruments *instruments, unsigned page, enum tally_kind tally)
 {
     counter_add(&book_page(&instruments->proxy, instruments->tallies, page)[tally], 1);
 }
