@@ -180,9 +180,10 @@ class Replies(list):
 
 
 class Wire:
-    def __init__(self, host, port):
+    def __init__(self, host, port, source=None):
         self.address = (host, port)
-        self.socket = socket.create_connection(self.address, timeout=PATIENCE)
+        self.source = source  # the address to connect from
+        self.socket = socket.create_connection(self.address, PATIENCE, source and (source, 0))
         self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.greeting = Replies()  # all that the login brought
 
@@ -268,9 +269,11 @@ class Wire:
     def key(self):
         return self.greeting.of("K")[0].body
 
-    def cancel(self, key=None):
+    def cancel(self, key=None, tls_context=None):
         """Sends a CancelRequest, and waits for the server to close that socket, as libpq does."""
-        with Wire(*self.address) as other:
+        with Wire(*self.address, self.source) as other:
+            if tls_context:
+                other.start_tls(tls_context)
             other.send(message("", struct.pack("!i", 80877102) + (key or self.key)))
             other.receive(1)
 
