@@ -2,6 +2,7 @@ sources = files(
 )
 needs = [adapters]
 subdir('admin')
+subdir('bench')
 subdir('config')
 subdir('console')
 subdir('ground')

@@ -17,13 +17,35 @@ enum option_name {
     OPTION_LIVE_SOURCES,
     OPTION_ONCE,
     OPTION_DIRECTORY,
+    OPTION_QUERY,
+    OPTION_PARAMETER,
+    OPTION_LABEL,
+    OPTION_CLIENTS,
+    OPTION_RECONNECT,
+    OPTION_AUTOCOMMIT,
+    OPTION_RATE,
+    OPTION_ROUNDS,
+    OPTION_SECONDS,
+    OPTION_WARMUP,
+    OPTION_JSON,
+    OPTION_SVG,
     OPTION_HELP,
     OPTION_COUNT,
 };
 
+enum {
+    OPTION_MOST_REPEATS = 64,
+};
+
+struct option_values {
+    const char *values[OPTION_MOST_REPEATS];
+    size_t count;
+};
+
 struct invocation {
     const char *command;
-    const char *options[OPTION_COUNT]; /* NULL if not given; "" for a flag that was */
+    const char *options[OPTION_COUNT];           /* NULL if not given; "" for a flag that was */
+    struct option_values repeated[OPTION_COUNT]; /* of those that may be given again */
     char **operands;
     int operand_count;
 };
@@ -32,8 +54,15 @@ enum status command_serve(const struct invocation *invocation);
 enum status command_demo(const struct invocation *invocation);
 enum status command_check(const struct invocation *invocation);
 enum status command_test(const struct invocation *invocation);
+enum status command_bench(const struct invocation *invocation);
 enum status command_passwd(const struct invocation *invocation);
 enum status command_cert(const struct invocation *invocation);
+
+/* The option's long name, without its dashes. */
+const char *option_word(enum option_name option);
+
+/* Whether a descriptor is a terminal that wants colour. */
+bool report_is_styled(int descriptor);
 
 /* These write to stderr, and return the status to exit with. `command` may be NULL. */
 enum status report_misuse(const char *command, const char *format, ...) PRINTF_LIKE(2, 3);

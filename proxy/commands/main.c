@@ -17,6 +17,7 @@ static const struct {
     char letter;
     const char *argument;
     const char *help;
+    bool repeats;
 } options[] = {
     [OPTION_CONFIG] = {"config", 'c', "FILE", "the configuration, such as groundwire.ini"},
     [OPTION_LISTEN] = {"listen", 0, "ADDRESS",
@@ -27,6 +28,19 @@ static const struct {
     [OPTION_LIVE_SOURCES] = {"live-sources", 0, NULL, "ask the Sources that have no fixture"},
     [OPTION_ONCE] = {"once", 0, NULL, "exit after the tour"},
     [OPTION_DIRECTORY] = {"directory", 'd', "DIR", "write the files here (the working directory)"},
+    [OPTION_QUERY] = {"query", 'q', "SQL", "the query to time, with $1, $2 and so on"},
+    [OPTION_PARAMETER] = {"param", 'p', "VALUE",
+                          "the next $n: a value, random:LOW..HIGH or file:PATH", true},
+    [OPTION_LABEL] = {"label", 'l', "NAME", "names the next connection string", true},
+    [OPTION_CLIENTS] = {"clients", 0, "N", "clients at one time (1)"},
+    [OPTION_RECONNECT] = {"reconnect", 0, NULL, "open a new connection for each check"},
+    [OPTION_AUTOCOMMIT] = {"autocommit", 0, NULL, "send no BEGIN READ ONLY and ROLLBACK"},
+    [OPTION_RATE] = {"rate", 0, "N", "checks a second, in all (as many as possible)"},
+    [OPTION_ROUNDS] = {"rounds", 0, "N", "turns for each connection string (5)"},
+    [OPTION_SECONDS] = {"seconds", 0, "N", "the length of a turn (2)"},
+    [OPTION_WARMUP] = {"warmup", 0, "N", "uncounted seconds before each turn (0.5)"},
+    [OPTION_JSON] = {"json", 0, "FILE", "also write the figures as JSON; - is stdout"},
+    [OPTION_SVG] = {"svg", 0, "FILE", "also draw them as a chart"},
     [OPTION_HELP] = {"help", 'h', NULL, "show this help"},
 };
 
@@ -62,6 +76,15 @@ static const struct command {
      {"-c FILE CASES.yaml [--live-sources]"},
      TAKES(OPTION_CONFIG) | TAKES(OPTION_LIVE_SOURCES),
      1},
+    {"bench",
+     command_bench,
+     "Time a query through one or more connection strings, side by side",
+     {"-q SQL [-p VALUE]... [OPTION...] [-l NAME] CONNECTION..."},
+     TAKES(OPTION_QUERY) | TAKES(OPTION_PARAMETER) | TAKES(OPTION_LABEL) | TAKES(OPTION_CLIENTS) |
+         TAKES(OPTION_RECONNECT) | TAKES(OPTION_AUTOCOMMIT) | TAKES(OPTION_RATE) |
+         TAKES(OPTION_ROUNDS) | TAKES(OPTION_SECONDS) | TAKES(OPTION_WARMUP) | TAKES(OPTION_JSON) |
+         TAKES(OPTION_SVG),
+     INT_MAX},
     {"passwd",
      command_passwd,
      "Make a SCRAM verifier from a password, typed or piped in",
@@ -75,6 +98,11 @@ static const struct command {
      TAKES(OPTION_DIRECTORY),
      INT_MAX},
 };
+
+const char *option_word(enum option_name option)
+{
+    return options[option].name;
+}
 
 static bool takes(const struct command *command, int option)
 {
@@ -142,12 +170,24 @@ static struct grammar grammar_of(const struct command *command)
     return grammar;
 }
 
+static enum status take_repeated(struct invocation *invocation, int option)
+{
+    struct option_values *list = &invocation->repeated[option];
+    if (list->count == OPTION_MOST_REPEATS)
+        return report_misuse(invocation->command, "option --%s is given more than %d times",
+                             options[option].name, OPTION_MOST_REPEATS);
+    list->values[list->count++] = optarg;
+    return STATUS_SUCCESS;
+}
+
 static enum status take_option(struct invocation *invocation, int found, const char *word)
 {
     const char *command = invocation->command;
     for (int option = 0; option < OPTION_COUNT; option++) {
         if (found != LONG_OPTION + option && found != options[option].letter)
             continue;
+        if (options[option].repeats)
+            return take_repeated(invocation, option);
         if (invocation->options[option])
             return report_misuse(command, "option --%s is given twice", options[option].name);
         invocation->options[option] = optarg ? optarg : "";

@@ -1,5 +1,5 @@
 groundwire = executable('groundwire',
-  files('check.c', 'credentials.c', 'demo.c', 'main.c', 'report.c', 'serve.c', 'single.c', 'tour.c'),
+  files('bench.c', 'check.c', 'credentials.c', 'demo.c', 'main.c', 'report.c', 'serve.c', 'single.c', 'tour.c'),
   dependencies: [proxy, dependency('libpq'), dependency('sqlite3')],
   install: true,
 )

@@ -2,6 +2,13 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+bool report_is_styled(int descriptor)
+{
+    return isatty(descriptor) && !getenv("NO_COLOR") && !slice_is(slice_of(getenv("TERM")), "dumb");
+}
 
 enum status report_misuse(const char *command, const char *format, ...)
 {

@@ -100,8 +100,7 @@ static const struct outcome {
 
 static void print_styled(enum style style, const char *text)
 {
-    const char *terminal = getenv("TERM");
-    if (isatty(STDOUT_FILENO) && !getenv("NO_COLOR") && !slice_is(slice_of(terminal), "dumb"))
+    if (report_is_styled(STDOUT_FILENO))
         printf("\033[%dm%s\033[0m", (int)style, text);
     else
         printf("%s", text);
