@@ -2,6 +2,7 @@
 
 #include "proxy/login/machine.h"
 #include "proxy/session/session.h"
+#include "proxy/watch/watch.h"
 #include "runtime/log.h"
 
 #include <stdlib.h>
@@ -36,10 +37,20 @@ void login_hang_up(struct login *login)
     worker_stranger_left(login->worker);
 }
 
+static void record(const struct login *login, const char *sqlstate)
+{
+    const struct source *source = login->caller.source;
+    const char *database = source ? source->name : login->startup.database;
+
+    watch_login(login->worker, &(struct login_outcome){login->startup.user, database,
+                                                       login->caller.address, sqlstate});
+}
+
 void login_report(struct login *login)
 {
     const char *user = login->startup.user;
 
+    record(login, login->error.sqlstate);
     if (user)
         log_line(LOG_LEVEL_WARNING, "login of %suser \"%.100s\" from %s failed: %s",
                  config_user(login->caller.config, slice_of(user)) ? "" : "unknown ", user,
@@ -109,6 +120,7 @@ static bool admit(struct login *login)
     if (!caller_refresh(&login->caller, login->worker->config, &login->error) ||
         !worker_admit(login->worker, &login->error))
         return false;
+    record(login, "");
     stream_consume(&login->stream, 0);
     stream_detach(&login->stream);
     session_start(login->worker, &login->stream, &login->caller, &login->startup.settings);

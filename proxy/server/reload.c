@@ -4,10 +4,13 @@
 #include "proxy/pool/pool.h"
 #include "proxy/server/staff.h"
 #include "proxy/session/session.h"
+#include "proxy/watch/instruments.h"
+#include "proxy/watch/watch.h"
 #include "runtime/log.h"
 
 static void answer(struct reload *reload)
 {
+    watch_configuration(reload->staff, reload->applied);
     /* A loop that is stopping still runs what is deferred. */
     if (reload->loop == reload->staff->home)
         loop_defer(reload->loop, &reload->done);
@@ -61,16 +64,30 @@ static void refuse(struct reload *reload, const struct faults *faults)
     answer(reload);
 }
 
+/* All that can fail. */
+static struct config *prepare(struct staff *staff, struct faults *faults)
+{
+    struct error error;
+
+    if (staff_is_draining(staff)) {
+        faults_add(faults, 0, "the server is shutting down");
+        return NULL;
+    }
+    struct config *config = config_reload(staff->config, faults);
+    if (!config || instruments_adopt(staff, config, &error))
+        return config;
+    faults_add_error(faults, 0, &error);
+    config_release(config);
+    return NULL;
+}
+
 static void begin(struct task *task)
 {
     struct reload *reload = CONTAINER_OF(task, struct reload, step);
     struct staff *staff = reload->staff;
     struct faults faults = {0};
 
-    if (staff_is_draining(staff))
-        faults_add(&faults, 0, "the server is shutting down");
-    else
-        reload->config = config_reload(staff->config, &faults);
+    reload->config = prepare(staff, &faults);
     if (!reload->config) {
         refuse(reload, &faults);
         return;

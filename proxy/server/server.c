@@ -1,7 +1,9 @@
 #include "proxy/server/server.h"
 
+#include "proxy/http/http.h"
 #include "proxy/server/reload.h"
 #include "proxy/server/staff.h"
+#include "proxy/watch/instruments.h"
 #include "runtime/log.h"
 
 #include <signal.h>
@@ -38,6 +40,7 @@ struct server {
     enum server_state state;
     struct loop *loop; /* server_run()'s. It serves no client, so what runs on it may block. */
     struct staff staff;
+    struct office *office;
     struct event *signals[COUNT_OF(signal_handlers)];
     struct event *patience;
     struct task stop;
@@ -51,6 +54,7 @@ static void on_hangup(evutil_socket_t number, short what, void *argument)
     struct server *server = argument;
 
     (void)number, (void)what;
+    instruments_reopen(&server->staff);
     if (server->hangups++ == 0)
         reload_request(&server->staff, &server->reload);
 }
@@ -150,7 +154,10 @@ static bool start(struct server *server, struct config *config, struct error *er
     server->reload = (struct reload){server->loop, {.run = on_reloaded}};
     if (!server->loop || !watch_signals(server))
         return error_no_memory(error);
-    if (!staff_start(&server->staff, config, error))
+    if (!instruments_start(&server->staff, config, error) ||
+        !staff_prepare(&server->staff, config, error) ||
+        !office_open(&server->office, &server->staff, config, error) ||
+        !staff_start(&server->staff, error))
         return false;
     listeners_announce(&server->staff.listeners);
     server->state = SERVER_SERVING;
@@ -171,6 +178,11 @@ const struct server_address *server_address(const struct server *server, size_t 
 {
     const struct listeners *listeners = &server->staff.listeners;
     return index < listeners->count ? &listeners->items[index]->address : NULL;
+}
+
+const char *server_http_url(const struct server *server)
+{
+    return office_url(server->office);
 }
 
 void server_run(struct server *server)
@@ -194,6 +206,8 @@ void server_free(struct server *server)
     if (server->state == SERVER_SERVING)
         server_stop(server);
     server_run(server);
+    office_close(server->office);
+    instruments_stop(&server->staff);
     staff_clear(&server->staff);
     for (size_t i = 0; i < COUNT_OF(server->signals) && server->signals[i]; i++)
         event_free(server->signals[i]);
@@ -201,4 +215,5 @@ void server_free(struct server *server)
         event_free(server->patience);
     loop_free(server->loop);
     free(server);
+    alarm(0);
 }

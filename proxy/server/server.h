@@ -28,6 +28,8 @@ struct server *server_new(struct config *config, struct error *error);
 
 /* The bound addresses, TCP first; NULL past the last. Borrowed from the server. */
 const struct server_address *server_address(const struct server *server, size_t index);
+/* Where `http_listen` is served, or NULL. Borrowed from the server. */
+const char *server_http_url(const struct server *server);
 
 /*
  * Blocks until SIGTERM, SIGINT or server_stop(), even one that came earlier, and then until the

@@ -204,13 +204,17 @@ static bool cannot_start(struct error *error)
                      "could not start the workers: out of memory, threads or file descriptors");
 }
 
-bool staff_start(struct staff *staff, struct config *config, struct error *error)
+bool staff_prepare(struct staff *staff, struct config *config, struct error *error)
 {
     staff->config = config_retain(config);
     staff->listeners = (struct listeners){.arrived = assign, .context = staff};
     return (hire(staff, config) || cannot_start(error)) &&
-           listeners_open(&staff->listeners, config, staff->seats[0].worker.loop, error) &&
-           (start_threads(staff) || cannot_start(error));
+           listeners_open(&staff->listeners, config, staff->seats[0].worker.loop, error);
+}
+
+bool staff_start(struct staff *staff, struct error *error)
+{
+    return start_threads(staff) || cannot_start(error);
 }
 
 bool staff_join(struct staff *staff, int seconds)

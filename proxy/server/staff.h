@@ -30,8 +30,10 @@ struct staff {
     atomic_int duties;  /* connections, and one for each worker that has yet to drain */
 };
 
-/* Binds the listeners and starts the workers. Finish, join and clear it also on failure. */
-MUST_CHECK bool staff_start(struct staff *staff, struct config *config, struct error *error);
+/* Makes the workers and binds the listeners. Finish, join and clear it also on failure. */
+MUST_CHECK bool staff_prepare(struct staff *staff, struct config *config, struct error *error);
+/* Starts the workers, after which clients are served. */
+MUST_CHECK bool staff_start(struct staff *staff, struct error *error);
 
 /* On the main thread: a new reference to the configuration in force, for config_release(). */
 struct config *staff_config(const struct staff *staff);
