@@ -45,6 +45,7 @@ class Setup:
     tls: bool = False
     pool_size: int = 8
     pool_mode: str = "transaction"  # PgBouncer's; Groundwire has no modes
+    unix: bool = False  # Groundwire also listens in the rig's folder
 
 
 @dataclasses.dataclass(frozen=True)
@@ -166,9 +167,11 @@ class Rig:
         (self.folder / "grounding.yaml").write_text(
             json.dumps({"sources": sources, "rules": rules or {}}))
         tls = "tls_cert = server.crt\ntls_key = server.key\n"
-        password = f"password = {self._secret(setup)}\n" if setup.login != "trust" else ""
+        tls += "tls_ca = ca.crt\n" if setup.login == "cert" else ""
+        password = f"password = {self._secret(setup)}\n" if "scram" in setup.login else ""
+        unix = f", {self.folder}:{port}" if setup.unix else ""
         (self.folder / "groundwire.ini").write_text(
-            f"[proxy]\nlisten = 127.0.0.1:{port}\ngrounding = grounding.yaml\n"
+            f"[proxy]\nlisten = 127.0.0.1:{port}{unix}\ngrounding = grounding.yaml\n"
             f"{tls if setup.tls else ''}"
             f"[user reader]\nauth = {setup.login}\n{password}sources = {', '.join(sources)}\n")
         with running([self.executable, "serve", "-c", "groundwire.ini"], port,
