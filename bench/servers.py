@@ -134,7 +134,12 @@ class Rig:
     @contextlib.contextmanager
     def pgbouncer(self, setup: Setup) -> Iterator[Server]:
         port = free_port()
-        (self.folder / "users.txt").write_text(f'"reader" "{self._secret(setup)}"\n')
+        secret = self._secret(setup)
+        if secret:  # PgBouncer logs in upstream with its client's keys, so the verifiers must agree
+            subprocess.run([self.bin / "psql", "-Xq", "-h", self.folder, "-U", "postgres", "-p",
+                            str(self.postgres.port), "-c",
+                            f"ALTER ROLE reader PASSWORD '{secret}'"], check=True)
+        (self.folder / "users.txt").write_text(f'"reader" "{secret}"\n')
         tls = ("client_tls_sslmode = require\nclient_tls_cert_file = server.crt\n"
                "client_tls_key_file = server.key\n")
         (self.folder / "pgbouncer.ini").write_text(
