@@ -3,6 +3,7 @@
 #include "proxy/config/ini.h"
 #include "proxy/config/loading.h"
 #include "proxy/config/origin.h"
+#include "proxy/http/http.h"
 #include "proxy/server/server.h"
 
 #include <openssl/rand.h>
@@ -102,9 +103,10 @@ static void check_instruments(struct config *config, const struct node *section,
                               struct faults *faults)
 {
     struct error error = {0};
-    if (is_set(&config->http_listen, "off") &&
-        !server_check_address(config->http_listen, true, &error))
+    if (is_set(&config->http_listen, "off") && !office_check_address(config->http_listen, &error))
         faults_add_error(faults, form_line(section, "http_listen"), &error);
+    if (!is_set(&config->audit_log, "off") && !(config->audit_log = strdup("/dev/null")))
+        faults_no_memory(faults);
     if (is_set(&config->audit_log, "stderr"))
         make_absolute(&config->audit_log, faults);
     if (config->console_file && strings_contain(&config->grounding, slice_of(config->console_file)))

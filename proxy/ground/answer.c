@@ -1,7 +1,6 @@
 #include "proxy/ground/answer.h"
 
 #include "protocol/values/type.h"
-#include "runtime/log.h"
 
 enum {
     JSONB_VERSION = 1
@@ -16,20 +15,6 @@ static const struct refusal {
     [VERDICT_BLOCK] = {SQLSTATE_BLOCKED, "blocked",
                        "Correct the arguments or, if a source gave no answer, try again later."},
 };
-
-/* Every verdict passes through here, once. */
-static void record(const struct trial *trial, const struct caller *caller, enum verdict verdict)
-{
-    struct buffer reason = {0};
-
-    if (!trial->rule->monitor)
-        return;
-    trial_put_reason(trial, &reason);
-    log_line(LOG_LEVEL_INFO, "rule \"%s\" in monitor mode would %s for user \"%s\": %.*s",
-             trial->rule->name, verdict_names[verdict], caller->user->name,
-             SLICE_ARGS(buffer_slice(&reason)));
-    buffer_clear(&reason);
-}
 
 static void put_refusal(struct buffer *out, const struct trial *trial, enum verdict verdict)
 {
@@ -84,12 +69,11 @@ static void put_row(struct buffer *out, const struct trial *trial, enum verdict 
     message_end(out, mark);
 }
 
-void answer_put(struct buffer *out, const struct trial *trial, const struct caller *caller,
-                enum builtin function, const struct selection *selection)
+void answer_put(struct buffer *out, const struct trial *trial, enum builtin function,
+                const struct selection *selection)
 {
     enum verdict verdict = trial_verdict(trial);
 
-    record(trial, caller, verdict);
     if (function == BUILTIN_GROUND_REQUIRE && verdict != VERDICT_ALLOW && !trial->rule->monitor) {
         put_refusal(out, trial, verdict);
         return;

@@ -5,6 +5,7 @@
 #include "proxy/ground/answer.h"
 #include "proxy/ground/inquiry.h"
 #include "proxy/pool/pool.h"
+#include "proxy/watch/watch.h"
 
 #include <stdlib.h>
 
@@ -28,6 +29,7 @@ struct grounding {
     struct action action;
 
     struct trial *trial;
+    int64_t tried_from; /* by clock_monotonic() */
     struct inquiry *inquiry;
     struct fetch *fetch;
 
@@ -98,8 +100,10 @@ static void on_tried(void *context)
 {
     struct grounding *grounding = context;
 
-    answer_put(replies(grounding), grounding->trial, grounding->caller,
-               grounding->request->statement->call.function, &grounding->selection);
+    watch_verdict(grounding->worker, grounding->caller, grounding->trial,
+                  clock_monotonic() - grounding->tried_from);
+    answer_put(replies(grounding), grounding->trial, grounding->request->statement->call.function,
+               &grounding->selection);
     end_soon(grounding);
 }
 
@@ -153,6 +157,7 @@ static bool start_trial(struct grounding *grounding, struct slice name, struct s
     }
     if (!action_read(&grounding->action, arguments, fields, &caller->context, error))
         return false;
+    grounding->tried_from = clock_monotonic();
     grounding->trial = trial_new(rule, &grounding->action, clock_wall());
     if (!grounding->trial)
         return error_no_memory(error);

@@ -179,9 +179,6 @@ static bool start(struct office *office, const struct config *config, struct err
 
     if (!address_parse(config->http_listen, &address, error))
         return false;
-    if (address_is_directory(&address) || address.port < 0)
-        return error_set(error, SQLSTATE_CONFIGURATION,
-                         "http_listen needs a host and a port, such as 127.0.0.1:6480");
     if (!serve(office))
         return error_no_memory(error);
     if (!bind_all(office, &address, error) || !set_up_tls(office, config, error))
@@ -191,6 +188,17 @@ static bool start(struct office *office, const struct config *config, struct err
                    office->tls ? "https" : "http", address.host, address.port);
     log_line(LOG_LEVEL_INFO, "serving %s", office->url);
     return true;
+}
+
+bool office_check_address(const char *text, struct error *error)
+{
+    struct address address;
+
+    if (address_parse(text, &address, error) && !address_is_directory(&address) &&
+        address.port >= 0)
+        return server_check_address(text, true, error);
+    return error_set(error, SQLSTATE_CONFIGURATION,
+                     "\"http_listen\" needs a host and a port, such as 127.0.0.1:6480");
 }
 
 bool office_open(struct office **office, struct staff *staff, const struct config *config,

@@ -95,7 +95,7 @@ def test_require_raises_and_the_connection_goes_on(conn):
 def test_monitor_mode_logs_the_verdict_and_allows(proxy, conn):
     row = check(conn, "watched", {"id": "o3", "amount": 1}, C1, "require")
     assert row[0] == "allow" and "would block" in row[1]
-    assert 'rule "watched" in monitor mode would block' in proxy.log()
+    wait_until(lambda: '"rule":"watched","mode":"monitor"' in proxy.log(), "it is audited")
 
 
 @pytest.mark.parametrize("sql, sqlstate", [
