@@ -1,5 +1,7 @@
 #include "adapters/request.h"
 
+#include <stdio.h>
+
 const char *const isolation_names[] = {
     [ISOLATION_UNSTATED] = "read committed",
     [ISOLATION_READ_UNCOMMITTED] = "read uncommitted",
@@ -17,6 +19,14 @@ void request_put_context(struct buffer *settings, const struct pairs *context)
     }
 }
 
+void request_note_error(struct request *request, struct slice error_body)
+{
+    struct slice code = message_error_field(error_body, 'C');
+
+    (void)snprintf(request->sqlstate, sizeof request->sqlstate, "%s",
+                   code.size ? code.data : SQLSTATE_INTERNAL);
+}
+
 void request_reply_error(struct request *request, const struct error *error)
 {
     /* On the stack, so that even "out of memory" can be reported. */
@@ -25,5 +35,5 @@ void request_reply_error(struct request *request, const struct error *error)
 
     message_put_error(&out, SEVERITY_ERROR, error);
     struct slice body = slice_after(buffer_slice(&out), MESSAGE_HEADER_BYTES);
-    request->reply(request, (struct message){BACKEND_ERROR, body});
+    request_reply(request, (struct message){BACKEND_ERROR, body});
 }

@@ -69,6 +69,7 @@ struct request {
     bool paused;
 
     /* Set by the adapter. */
+    char sqlstate[6];   /* of its error, or "" */
     int retry_after_ms; /* how long a Source that failed asked us to wait; or 0 */
 
     /* The pool's. */
@@ -77,7 +78,8 @@ struct request {
     struct ring queue;
     struct event timer;
     int64_t deadline; /* by clock_monotonic() */
-    int64_t started;  /* when a link took it */
+    int64_t submitted;
+    int64_t started; /* when a link took it */
     unsigned attempts;
 };
 
@@ -86,6 +88,16 @@ extern const char *const isolation_names[];
 
 /* Appends a caller's context as settings, for a Source with `forward_context`. */
 void request_put_context(struct buffer *settings, const struct pairs *context);
+
+void request_note_error(struct request *request, struct slice error_body);
+
+/* Every reply goes through here. */
+static inline void request_reply(struct request *request, struct message message)
+{
+    if (message.type == BACKEND_ERROR)
+        request_note_error(request, message.body);
+    request->reply(request, message);
+}
 
 /* Hands the asker an ErrorResponse. */
 void request_reply_error(struct request *request, const struct error *error);

@@ -46,7 +46,7 @@ static void relay(struct errand *errand, struct message message)
         errand->state = ERRAND_SENT;
     else if (is_among(shapes[AWAIT_RESULT].before, message.type))
         errand->state = ERRAND_FLOWING;
-    errand->request->reply(errand->request, message);
+    request_reply(errand->request, message);
 }
 
 static void relay_setting(struct postgres_link *link, struct errand *errand, struct slice row)
@@ -146,7 +146,7 @@ static void fail_errand(struct postgres_link *link, struct errand *errand, struc
         errand->state = ERRAND_AGAIN;
         return;
     }
-    errand->request->reply(errand->request, message);
+    request_reply(errand->request, message);
     if (errand->request)
         errand_finish(link, errand, NULL);
 }

@@ -119,7 +119,7 @@ static void deliver(struct task *task)
         if (message_next(&rest, SIZE_MAX, &message) != DECODED_COMPLETE)
             break;
         size_t size = buffer_size(replies) - rest.size;
-        link->request->reply(link->request, message);
+        request_reply(link->request, message);
         buffer_consume(replies, size);
     }
     bool last = link->chunk.last;

@@ -52,7 +52,7 @@ static bool reply_next(struct web_link *link)
     if (message_next(&rest, SIZE_MAX, &message) != DECODED_COMPLETE)
         return false;
     buffer_consume(&link->answer, MESSAGE_HEADER_BYTES + message.body.size);
-    link->request->reply(link->request, message);
+    request_reply(link->request, message);
     return buffer_size(&link->answer) > 0;
 }
 

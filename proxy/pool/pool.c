@@ -1,6 +1,8 @@
 /* Requests: their queue, their deadlines, and which connection each one gets. */
 #include "proxy/pool/internal.h"
 
+#include "proxy/watch/watch.h"
+
 #include <stdlib.h>
 
 enum {
@@ -20,10 +22,29 @@ static void retire(struct request *request)
     request->link = NULL;
 }
 
+static void finish(struct request *request, bool reached)
+{
+    struct pool *pool = request->pool;
+    int64_t now = clock_monotonic();
+    int64_t started = reached ? request->started : now;
+    struct request_outcome outcome = {
+        .sqlstate = request->sqlstate,
+        .reached = reached,
+        .own_limit = request->timeout_ms > 0 && request->timeout_ms < pool->source->timeout_ms,
+        .waited_us = started - request->submitted,
+        .took_us = now - started,
+    };
+
+    watch_request(pool->worker, pool->source, &outcome);
+    retire(request);
+    request->done(request);
+}
+
 static void fail(struct request *request, const struct error *error)
 {
     /* The asker may abandon it on seeing the error, and then free it; so mark it and look. */
     struct pool *pool = request->pool;
+    bool reached = request->link != NULL;
 
     ring_remove(&request->queue);
     request->link = NULL;
@@ -32,8 +53,7 @@ static void fail(struct request *request, const struct error *error)
     if (pool->failing != request)
         return;
     pool->failing = NULL;
-    retire(request);
-    request->done(request);
+    finish(request, reached);
 }
 
 static void stop_work(struct request *request)
@@ -92,7 +112,8 @@ void pool_submit(struct pool *pool, struct request *request)
     request->pool = pool;
     request->link = NULL;
     request->attempts = 0;
-    request->started = clock_monotonic();
+    request->sqlstate[0] = '\0';
+    request->submitted = request->started = clock_monotonic();
     request->deadline = request->started + timeout * INT64_C(1000);
     evtimer_assign(&request->timer, loop_base(pool->worker->loop), on_deadline, request);
     timer_start(&request->timer, timeout);
@@ -107,8 +128,7 @@ void pool_finished(struct link *link, struct request *request)
 
     if (slot->lease)
         slot->lease_used = clock_monotonic();
-    retire(request);
-    request->done(request);
+    finish(request, true);
 }
 
 void pool_returned(struct link *link, struct request *request, const struct error *cause)

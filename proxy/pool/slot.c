@@ -1,6 +1,7 @@
 /* The life of one upstream connection: opening, leasing, moving and closing. */
 #include "proxy/pool/internal.h"
 
+#include "proxy/watch/watch.h"
 #include "runtime/log.h"
 
 #include <stdlib.h>
@@ -208,6 +209,7 @@ static void on_connected(struct job *job)
 
     pool->connecting_count--;
     pool_schedule(pool);
+    watch_connect(pool->worker, pool->source, slot->link ? NULL : &slot->error);
     if (slot->link) {
         share_connected(pool, NULL);
         attach(slot);

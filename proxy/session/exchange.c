@@ -39,7 +39,10 @@ void exchange_stop(struct exchange *exchange)
     pool_abandon(&exchange->request);
     if (exchange->grounding)
         grounding_abandon(exchange->grounding);
+    if (exchange->admin_call)
+        admin_abandon(exchange->admin_call);
     exchange->grounding = NULL;
+    exchange->admin_call = NULL;
 }
 
 void exchange_drop(struct exchange *exchange)
@@ -84,6 +87,7 @@ static void on_done(struct request *request)
     struct session *session = exchange->session;
 
     exchange->grounding = NULL;
+    exchange->admin_call = NULL;
     if (exchange->route == ROUTE_SOURCE && request->goal == REQUEST_EXECUTE)
         judged_ran(exchange->judged, clock_monotonic() - request->started);
     results_finish(exchange);
@@ -183,6 +187,13 @@ static bool mirror_session(struct exchange *exchange, bool last)
            !exchange->read_back.failed && !exchange->session->transaction.closed_portals.failed;
 }
 
+static bool await_replies(struct exchange *exchange)
+{
+    exchange->sent_at = clock_monotonic();
+    session_enter(exchange->session, SESSION_WAITING);
+    return true;
+}
+
 static bool send_to_source(struct exchange *exchange, bool last, struct error *error)
 {
     struct session *session = exchange->session;
@@ -193,8 +204,7 @@ static bool send_to_source(struct exchange *exchange, bool last, struct error *e
     exchange->request.repeated = exchange->judged->repeated;
     exchange->request.quick = exchange->judged->quick;
     pool_submit(pool, &exchange->request);
-    session_enter(session, SESSION_WAITING);
-    return true;
+    return await_replies(exchange);
 }
 
 static bool send_to_ground(struct exchange *exchange, bool last, struct error *error)
@@ -203,10 +213,16 @@ static bool send_to_ground(struct exchange *exchange, bool last, struct error *e
 
     (void)last;
     exchange->grounding = grounding_start(session->worker, &session->caller, &exchange->request);
-    if (!exchange->grounding)
-        return error_no_memory(error);
-    session_enter(session, SESSION_WAITING);
-    return true;
+    return exchange->grounding ? await_replies(exchange) : error_no_memory(error);
+}
+
+static bool send_to_admin(struct exchange *exchange, bool last, struct error *error)
+{
+    struct session *session = exchange->session;
+
+    (void)last;
+    exchange->admin_call = admin_start(session->worker, &session->caller, &exchange->request);
+    return exchange->admin_call ? await_replies(exchange) : error_no_memory(error);
 }
 
 static bool answer_here(struct exchange *exchange, bool last, struct error *error)
@@ -232,9 +248,8 @@ static void fail_early(struct exchange *exchange, const struct error *error)
 static void send_request(struct exchange *exchange, bool last)
 {
     static bool (*const routes[])(struct exchange *, bool, struct error *) = {
-        [ROUTE_PROXY] = answer_here,
-        [ROUTE_ANSWER] = answer_here,
-        [ROUTE_GROUND] = send_to_ground,
+        [ROUTE_PROXY] = answer_here,     [ROUTE_ANSWER] = answer_here,
+        [ROUTE_GROUND] = send_to_ground, [ROUTE_ADMIN] = send_to_admin,
         [ROUTE_SOURCE] = send_to_source,
     };
     struct session *session = exchange->session;

@@ -10,11 +10,13 @@
  */
 #pragma once
 
+#include "proxy/admin/admin.h"
 #include "proxy/ground/ground.h"
 #include "proxy/pool/pool.h"
 #include "proxy/session/scripts.h"
 #include "proxy/session/session.h"
 #include "proxy/session/settings.h"
+#include "proxy/watch/watch.h"
 
 /* Output is sent once there is this much; and no more is made while this much waits. */
 enum {
@@ -137,6 +139,7 @@ enum route {
     ROUTE_PROXY,  /* no rows; the statement's `conclude` does it all */
     ROUTE_ANSWER, /* rows that the proxy makes */
     ROUTE_GROUND,
+    ROUTE_ADMIN,
     ROUTE_SOURCE,
 };
 
@@ -158,7 +161,11 @@ struct exchange {
     struct prepared *prepared; /* being described; or else */
     struct portal *portal;
     struct grounding *grounding;
-    uint64_t limit; /* the client's, or UINT64_MAX */
+    struct admin_call *admin_call;
+    char sqlstate[6]; /* of the error that the client got */
+    bool matched;
+    int64_t sent_at; /* when its request left the session; or 0 */
+    uint64_t limit;  /* the client's, or UINT64_MAX */
     uint64_t sent;
     bool resumes;   /* the portal has run before */
     bool suspended; /* upstream */
@@ -205,6 +212,8 @@ void session_dismiss(struct session *session);
 void session_interrupt(struct session *session, const struct error *error);
 /* Writes an error and acts on it. Returns false. */
 bool session_fail(struct session *session, const struct error *error);
+/* The same, for text that is refused before anything runs. */
+void session_refuse(struct session *session, struct slice text, const struct error *error);
 /* Acts on an error that has been written. */
 void session_failed(struct session *session);
 void session_warn(struct session *session, const char *sqlstate, const char *message);
@@ -225,6 +234,11 @@ static inline struct buffer *session_output(struct session *session)
 static inline bool session_is_mirrored(const struct session *session)
 {
     return session->source && session->source->adapter->capabilities & ADAPTER_SESSIONS;
+}
+
+static inline enum dialect session_dialect(const struct session *session)
+{
+    return session->source ? session->source->adapter->dialect : DIALECT_NONE;
 }
 
 /* greeting.c */

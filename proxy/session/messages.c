@@ -30,7 +30,7 @@ static bool refuse(struct session *session, const struct error *error)
 {
     if (settle(session))
         return false;
-    session_fail(session, error);
+    session_refuse(session, (struct slice){0}, error);
     return true;
 }
 
@@ -109,7 +109,7 @@ void messages_continue_query(struct session *session)
         portal = portal_add(session, SLICE(""), session->query, statement, SLICE(""), &bind_nothing,
                             &error);
     if (!portal) {
-        session_fail(session, &error);
+        session_refuse(session, statement->text, &error);
         return;
     }
     session->owed = OWED_COLUMNS;
@@ -161,7 +161,9 @@ static bool on_parse(struct session *session, struct input *input)
     if (!prepared) {
         if (!name.size)
             prepared_drop(session, prepared_find(session, name));
-        return judged ? refuse(session, &error) : session->state != SESSION_JUDGING;
+        if (judged)
+            session_refuse(session, text, &error);
+        return session->state != SESSION_JUDGING;
     }
     session->owed = OWED_PARSE;
     session->owed_prepared = prepared;

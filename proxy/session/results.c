@@ -17,11 +17,19 @@ void results_pay(struct session *session, unsigned replies)
     session->owed &= ~replies;
 }
 
+static void mark_failed(struct exchange *exchange, struct slice sqlstate)
+{
+    (void)snprintf(exchange->sqlstate, sizeof exchange->sqlstate, "%s",
+                   sqlstate.size ? sqlstate.data : SQLSTATE_INTERNAL);
+    exchange->state = EXCHANGE_FAILED;
+}
+
 void results_fail(struct exchange *exchange, const struct error *error)
 {
-    if (exchange->state != EXCHANGE_FAILED)
-        message_put_error(session_output(exchange->session), SEVERITY_ERROR, error);
-    exchange->state = EXCHANGE_FAILED;
+    if (exchange->state == EXCHANGE_FAILED)
+        return;
+    message_put_error(session_output(exchange->session), SEVERITY_ERROR, error);
+    mark_failed(exchange, slice_of(error->sqlstate));
 }
 
 /* Covers what a driver decodes by: the names and the types, but not the formats. */
@@ -76,6 +84,7 @@ static bool begin_match(struct exchange *exchange, struct message message, struc
         .legacy_encoding = session->current && session->current->legacy_encoding,
     };
     exchange->state = EXCHANGE_MATCHING;
+    exchange->matched = true;
     return matcher_begin(&exchange->matcher, session->caller.match, &reading, description, error);
 }
 
@@ -273,7 +282,7 @@ static bool on_error(struct exchange *exchange, struct message message, struct e
     }
     buffer_put_u8(out, 0);
     message_end(out, mark);
-    exchange->state = EXCHANGE_FAILED;
+    mark_failed(exchange, message_error_field(message.body, 'C'));
     return true;
 }
 
@@ -313,7 +322,7 @@ void results_send_held(struct exchange *exchange)
            message_next(&rest, SIZE_MAX, &message) == DECODED_COMPLETE)
         exchange->sent += message.type == BACKEND_DATA_ROW;
     if (message.type == BACKEND_ERROR)
-        exchange->state = EXCHANGE_FAILED;
+        mark_failed(exchange, message_error_field(message.body, 'C'));
     held.size -= rest.size;
     buffer_put(session_output(exchange->session), held);
     buffer_consume(rows, held.size);
@@ -342,7 +351,7 @@ static void update_portal(struct exchange *exchange)
 {
     struct portal *portal = exchange->portal;
 
-    if (exchange->resumes && !exchange->request.started)
+    if (exchange->resumes && !exchange->sent_at)
         return; /* it was served from what the portal holds */
     if (exchange->state == EXCHANGE_FULL)
         portal->state = PORTAL_TRUNCATED;
@@ -379,6 +388,21 @@ static bool finish_execute(struct exchange *exchange, struct error *error)
     return true;
 }
 
+static void report(const struct exchange *exchange)
+{
+    const struct session *session = exchange->session;
+    struct statement_outcome outcome = {
+        .text = exchange->statement->text,
+        .dialect = session_dialect(session),
+        .sqlstate = exchange->sqlstate,
+        .matched = exchange->matched,
+        .is_rule = exchange->route == ROUTE_GROUND && !statement_reads_data(exchange->statement),
+        .took_us = exchange->sent_at ? clock_monotonic() - exchange->sent_at : 0,
+    };
+
+    watch_statement(session->worker, &session->caller, &outcome);
+}
+
 void results_finish(struct exchange *exchange)
 {
     struct session *session = exchange->session;
@@ -392,6 +416,8 @@ void results_finish(struct exchange *exchange)
         results_fail(exchange, &error);
 
     bool failed = exchange->state == EXCHANGE_FAILED;
+    if (failed || exchange->request.goal == REQUEST_EXECUTE)
+        report(exchange);
     if (failed && exchange->portal) {
         exchange->portal->state = PORTAL_FAILED;
         buffer_clear(&exchange->portal->rows);

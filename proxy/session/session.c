@@ -68,6 +68,14 @@ bool session_fail(struct session *session, const struct error *error)
     return false;
 }
 
+void session_refuse(struct session *session, struct slice text, const struct error *error)
+{
+    struct statement_outcome outcome = {text, session_dialect(session), error->sqlstate};
+
+    watch_statement(session->worker, &session->caller, &outcome);
+    session_fail(session, error);
+}
+
 void session_warn(struct session *session, const char *sqlstate, const char *message)
 {
     const char *level = settings_get(session->current, "client_min_messages");
@@ -136,7 +144,7 @@ struct judged *session_judge(struct session *session, struct slice text)
 {
     struct scripts *scripts = &session->worker->sessions->scripts;
     struct guard_options options = {
-        .dialect = session->source ? session->source->adapter->dialect : DIALECT_NONE,
+        .dialect = session_dialect(session),
         .server_version = session->server_version,
         .legacy_encoding = session->current && session->current->legacy_encoding,
     };
@@ -146,7 +154,7 @@ struct judged *session_judge(struct session *session, struct slice text)
         error_set(&error, SQLSTATE_PAST_LIMIT, "statement is longer than the limit of %d bytes",
                   LIMIT_STATEMENT_BYTES);
         error_hint(&error, "Send large values as parameters.");
-        session_fail(session, &error);
+        session_refuse(session, (struct slice){0}, &error);
         return NULL;
     }
     struct judged *judged = scripts_find(scripts, text, &options);

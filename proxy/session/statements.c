@@ -245,6 +245,8 @@ enum route statement_route(const struct session *session, const struct statement
     if (calls(statement, BUILTIN_GROUND_CHECK) || calls(statement, BUILTIN_GROUND_REQUIRE) ||
         calls(statement, BUILTIN_GROUND_FETCH))
         return ROUTE_GROUND;
+    if (admin_claims(statement))
+        return ROUTE_ADMIN;
     return is_servers(statement) && session_is_mirrored(session) ? ROUTE_SOURCE
                                                                  : kinds[statement->kind].route;
 }
@@ -299,8 +301,6 @@ bool statement_admit(const struct session *session, const struct statement *stat
         *error = *statement->refusal;
         return false;
     }
-    if (statement->kind == STATEMENT_RELOAD)
-        return error_set(error, SQLSTATE_UNSUPPORTED, "RELOAD is not supported");
     if (kind->flags & KIND_UNMATCHABLE && session->caller.match) {
         error_set(error, SQLSTATE_READ_ONLY,
                   "cannot use COPY, EXPLAIN or a cursor while ground.match is in force");
