@@ -4,15 +4,15 @@
 #include <stdlib.h>
 #include <sys/random.h>
 
-static bool generate_password(struct single *single)
+static bool generate_password(char password[SINGLE_PASSWORD_BYTES])
 {
     static const char alphabet[] = "abcdefghijkmnpqrstuvwxyz23456789";
-    unsigned char bytes[24];
+    unsigned char bytes[SINGLE_PASSWORD_BYTES - 1];
     if (getentropy(bytes, sizeof(bytes)) != 0)
         return false;
     for (size_t i = 0; i < sizeof(bytes); i++)
-        single->password[i] = alphabet[bytes[i] % (sizeof(alphabet) - 1)];
-    single->password[sizeof(bytes)] = '\0';
+        password[i] = alphabet[bytes[i] % (sizeof(alphabet) - 1)];
+    password[sizeof(bytes)] = '\0';
     return true;
 }
 
@@ -34,16 +34,20 @@ static void drop_line_numbers(struct faults *faults)
 struct config *single_configure(struct single *single, const char *listen)
 {
     struct faults faults = {0};
-    if (!generate_password(single))
+    if (!generate_password(single->password) || !generate_password(single->admin_password))
         faults_add(&faults, 0, "could not generate a password");
     if (listen && strpbrk(listen, "\r\n\""))
         faults_add(&faults, 0, "an address cannot hold a quote or a line break");
     struct buffer ini = {0};
     buffer_printf(&ini, "[user " SINGLE_USER "]\npassword = %s\nsources = %s\n", single->password,
                   single->source);
+    if (buffer_size(&single->console))
+        buffer_printf(&ini, "[user " SINGLE_ADMIN "]\npassword = %s\nadmin = true\n",
+                      single->admin_password);
+    buffer_printf(&ini, "[proxy]\n%.*s", SLICE_ARGS(buffer_slice(&single->console)));
     if (listen)
-        buffer_printf(&ini, "[proxy]\nlisten = \"%s\"\n", listen);
-    if (ini.failed || single->grounding.failed)
+        buffer_printf(&ini, "listen = \"%s\"\n", listen);
+    if (ini.failed || single->console.failed || single->grounding.failed)
         faults_no_memory(&faults);
     struct config *config = NULL;
     if (!faults.count)

@@ -5,12 +5,20 @@
 #include "proxy/server/server.h"
 
 #define SINGLE_USER "agent"
+#define SINGLE_ADMIN "admin"
+
+enum {
+    SINGLE_PASSWORD_BYTES = 25
+};
 
 /* Zero it, name the Source, and write its `grounding` document. */
 struct single {
     char source[128];
     struct buffer grounding;
-    char password[33];
+    /* Optional: further lines for [proxy], which also bring an admin for the console. */
+    struct buffer console;
+    char password[SINGLE_PASSWORD_BYTES];
+    char admin_password[SINGLE_PASSWORD_BYTES];
 };
 
 /* NULL once it has said why not. A NULL `listen` is the default address. */

@@ -1,6 +1,7 @@
 """The executable's commands, run as a user would."""
 
 import contextlib
+import json
 import os
 import re
 import shlex
@@ -8,6 +9,7 @@ import signal
 import socket
 import subprocess
 import sys
+from urllib.request import Request, urlopen
 
 import psycopg
 import pytest
@@ -174,3 +176,9 @@ def test_what_the_demo_prints_can_be_pasted(tmp_path):
         program = re.search(r"^import psycopg\n.*?\n\n", shown, re.M | re.S)[0]
         row = run(sys.executable, "-c", program).stdout
         assert row == "('o1', 'c1', 'delivered', Decimal('49.99'))\n"
+        url, user, password = re.search(r"^(http:\S+) +user: (\S+) +password: (\S+)", shown,
+                                        re.M).groups()
+        login = json.dumps({"user": user, "password": password}).encode()
+        headers = {"Origin": url, "Content-Type": "application/json"}
+        with urlopen(Request(f"{url}/api/login", login, headers)) as answer:
+            assert "HttpOnly" in answer.headers["Set-Cookie"]

@@ -27,8 +27,9 @@ export function stringify(value) {
   if (value instanceof Exact) return value.digits;
   if (Array.isArray(value)) return `[${value.map(stringify).join(', ')}]`;
   if (value === null || typeof value !== 'object') return JSON.stringify(value);
-  const members = Object.entries(value).filter(([, member]) => member !== undefined);
-  return `{${members.map(([key, member]) => `${stringify(key)}: ${stringify(member)}`).join(', ')}}`;
+  const members = Object.entries(value).filter(([, member]) => member !== undefined)
+    .map(([key, member]) => `${stringify(key)}: ${stringify(member)}`);
+  return `{${members.join(', ')}}`;
 }
 
 /** Why the proxy, or a form, would not do something: a list of {message, place}. */
@@ -39,7 +40,8 @@ export class Refusal extends Error {
   }
 }
 
-export const faultsOf = error => error.faults ?? [{message: `could not reach the proxy: ${error.message}`}];
+export const faultsOf = error =>
+  error.faults ?? [{message: `could not reach the proxy: ${error.message}`}];
 
 /** The JSON in a form's control, or undefined if that is blank. */
 export function readJson(control) {
@@ -59,7 +61,8 @@ async function call(path, options, read) {
   const text = await response.text();
   if (response.ok) return read(text);
   const ours = response.headers.get('Content-Type') === 'application/json';
-  throw new Refusal(ours ? JSON.parse(text).faults : [{message: response.statusText}], response.status);
+  const faults = ours ? JSON.parse(text).faults : [{message: response.statusText}];
+  throw new Refusal(faults, response.status);
 }
 
 export const get = (path, read = JSON.parse) => call(path, {}, read);

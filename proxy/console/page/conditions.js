@@ -4,7 +4,8 @@ import {h, input, repeater, select} from './dom.js';
 
 const OPERATORS = [['eq', '='], ['ne', '≠'], ['gt', '>'], ['gte', '≥'], ['lt', '<'], ['lte', '≤'],
   ['contains', 'contains'], ['in', 'is one of'], ['is_set', 'is set'], ['is_empty', 'is empty']];
-const TERMS = [['value', 'the value'], ['ctx', 'context field'], ['arg', 'argument'], ['now', 'now, offset by']];
+const TERMS = [['value', 'the value'], ['ctx', 'context field'], ['arg', 'argument'],
+  ['now', 'now, offset by']];
 const EXAMPLES = {value: 'delivered', ctx: 'customer_id', arg: 'amount', now: '-30d'};
 
 /** In the file, one item may stand for a list of itself. */
@@ -26,11 +27,13 @@ function parts(condition = {}) {
   const term = input('term', written, {'aria-label': 'Value or name'});
   const adapt = () => {
     kind.hidden = term.hidden = op.value.startsWith('is_');
-    term.placeholder = op.value === 'in' && kind.value === 'value' ? 'EUR, USD' : EXAMPLES[kind.value];
+    term.placeholder = op.value === 'in' && kind.value === 'value'
+      ? 'EUR, USD' : EXAMPLES[kind.value];
   };
   const value = () => {
     // Untouched, a list keeps the items that have commas of their own.
-    if (given && term.value === written && op.value === (condition.op ?? 'eq')) return condition[given];
+    if (given && term.value === written && op.value === (condition.op ?? 'eq'))
+      return condition[given];
     const choices = term.value.split(',').map(each => scalar(each.trim()));
     return op.value === 'in' ? choices : scalar(term.value.trim());
   };
@@ -46,7 +49,8 @@ function parts(condition = {}) {
 }
 
 function conditions(value, blank, noun) {
-  const make = item => item === undefined ? blank() : typeof item === 'string' ? line(item) : parts(item);
+  const make = item =>
+    item === undefined ? blank() : typeof item === 'string' ? line(item) : parts(item);
   const {element, read} = repeater(items(value), make, noun);
   return {element, read: () => read().length ? read() : undefined};
 }

@@ -70,7 +70,8 @@ export function input(name, value, attributes = {}, selector = 'input.code') {
   return element;
 }
 
-export const textarea = (name, value, attributes) => input(name, value, attributes, 'textarea.code');
+export const textarea = (name, value, attributes) =>
+  input(name, value, attributes, 'textarea.code');
 
 /** An option is a value or [value, label]. A value that is not among them is kept. */
 export function select(name, options, value, attributes = {}) {
@@ -93,13 +94,15 @@ export function repeater(items, make, noun) {
     const {element, read} = make(item);
     const remove = () => {
       element.remove();
+      list.dispatchEvent(new Event('input', {bubbles: true}));
       add.focus();
     };
     element.append(button('plain.remove', '×', remove, {'aria-label': `Remove this ${noun}`}));
     readers.set(element, read);
     return list.appendChild(element);
   };
-  const add = button('plain.add', `+ Add a ${noun}`, () => append().querySelector('[name]').focus());
+  const add = button('plain.add', `+ Add a ${noun}`,
+    () => append().querySelector('[name]').focus());
   items.forEach(append);
   return {
     element: h('div.rows', list, add),

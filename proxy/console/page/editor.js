@@ -14,7 +14,8 @@ export function chosen(entries, name) {
 export const newAddress = page => `#/${page}/${NEW}`;
 
 export function browser(app, page, title, list, detail) {
-  const add = h('a.button.plain.add.push', {href: newAddress(page), 'aria-keyshortcuts': 'n'}, '+ New');
+  const add = h('a.button.plain.add.push', {href: newAddress(page), 'aria-keyshortcuts': 'n'},
+    '+ New');
   return h('div.browser', panel([h('h2', title), app.catalog.file && add], list), detail);
 }
 
@@ -43,7 +44,8 @@ export async function attempt(form, report, act) {
   } catch (error) {
     const faults = faultsOf(error);
     fill(report, faultList(faults)).scrollIntoView({block: 'nearest'});
-    for (const {place} of faults) form.elements[place?.split('.')[0]]?.setAttribute?.('aria-invalid', true);
+    for (const {place} of faults)
+      form.elements[place?.split('.')[0]]?.setAttribute?.('aria-invalid', true);
   }
   form.ariaBusy = null;
 }

@@ -94,7 +94,8 @@ function activity(app) {
     for (const row of next.values()) older = row.parentNode ? row : rows.insertBefore(row, older);
     shown = next;
     none.hidden = wanted.length > 0;
-    none.textContent = app.activity.length ? 'Nothing recent matches.' : 'Nothing has happened yet.';
+    none.textContent = app.activity.length
+      ? 'Nothing recent matches.' : 'Nothing has happened yet.';
     for (const choice of choices) choice.ariaPressed = choice.value === filter;
   }
 

@@ -1,15 +1,16 @@
 // The rules, and a form for one rule's policy and checks.
 import {readJson, scalar, stringify} from './api.js';
 import {items, matchConditions, policyLines} from './conditions.js';
-import {count, drawer, facts, h, input, labelled, quiet, repeater, select, textarea} from './dom.js';
+import {count, drawer, facts, h, input, labelled, quiet, repeater, select, textarea}
+  from './dom.js';
 import {browser, chosen, editor, listItem, nameField, newAddress, nothingToEdit} from './editor.js';
 import {trialPanel} from './trial.js';
 
 const typed = control => control.value.trim() || undefined;
 const unlessFirst = control => control.selectedIndex > 0 ? scalar(control.value) : undefined;
 const numbers = control => typed(control)?.split(/[\s,]+/).filter(each => each).map(scalar);
-const choices = (...options) => (key, value) =>
-  select(key, options, options.find(each => each.toLowerCase() === String(value).toLowerCase()) ?? value);
+const choices = (...options) => (key, value) => select(key, options,
+  options.find(each => each.toLowerCase() === String(value).toLowerCase()) ?? value);
 const line = placeholder => (key, value) => input(key, items(value).join(', '), {placeholder});
 
 // A check's keys, in the file's order. `when` lists the adapters that take one; the default is all.
@@ -19,16 +20,20 @@ const CHECK_KEYS = [
     make: (key, value) => textarea(key, value,
       {placeholder: 'SELECT status FROM orders WHERE order_id = %(value)s'}),
     help: '%(value)s is the argument under check; %(ctx.NAME)s and %(arg.NAME)s are also bound.'},
-  {key: 'path', title: 'Path', when: ['http'], whole: true, make: line('/orders/{value}'), read: typed},
+  {key: 'path', title: 'Path', when: ['http'], whole: true, make: line('/orders/{value}'),
+    read: typed},
   {key: 'method', title: 'Method', when: ['http'], make: choices('GET', 'POST'), read: unlessFirst},
-  {key: 'select', title: 'Records at', when: ['http', 'mcp'], make: line('the whole reply'), read: typed},
-  {key: 'absent_status', title: 'Statuses for “absent”', when: ['http'], make: line('none'), read: numbers},
+  {key: 'select', title: 'Records at', when: ['http', 'mcp'], make: line('the whole reply'),
+    read: typed},
+  {key: 'absent_status', title: 'Statuses for “absent”', when: ['http'], make: line('none'),
+    read: numbers},
   {key: 'body', title: 'Body, as JSON', when: ['http'], whole: true, read: readJson,
     make: (key, value) => textarea(key, value && stringify(value))},
   {key: 'match', title: 'Every row must match', whole: true},
   {key: 'expect', title: 'Expect', make: choices('row', 'absent'), read: unlessFirst},
   {key: 'retries', title: 'Retries', make: choices('0', '1', '2', '3'), read: unlessFirst},
-  {key: 'on_error', title: 'With no answer', make: choices('block', 'hold', 'allow'), read: unlessFirst},
+  {key: 'on_error', title: 'With no answer', make: choices('block', 'hold', 'allow'),
+    read: unlessFirst},
   {key: 'server_version', title: 'Server version', when: ['postgres'], make: line('15'),
     read: control => numbers(control)?.[0]},
 ];
@@ -53,9 +58,11 @@ function checkCard(sources, {argument, check = {}} = {}) {
   adapt();
   const applying = () => parts.filter(part => !part.element.hidden).map(part => part.read());
   return {
-    element: h('div.card.stack', h('div.fields', labelled('Argument', name), labelled('Source', source)),
+    element: h('div.card.stack',
+      h('div.fields', labelled('Argument', name), labelled('Source', source)),
       h('div.fields', parts.map(part => part.element))),
-    read: () => ({argument: name.value.trim(), check: {source: source.value, ...Object.fromEntries(applying())}}),
+    read: () => ({argument: name.value.trim(),
+      check: {source: source.value, ...Object.fromEntries(applying())}}),
   };
 }
 
@@ -66,7 +73,8 @@ function checksOf(body) {
 
 function argumentsOf(checks) {
   const all = Object.create(null);
-  for (const {argument, check} of checks) (all[argument] ??= {ground: {checks: []}}).ground.checks.push(check);
+  for (const {argument, check} of checks)
+    (all[argument] ??= {ground: {checks: []}}).ground.checks.push(check);
   return checks.length ? all : undefined;
 }
 
@@ -96,7 +104,8 @@ function workbench(app, entry, figures) {
   const controls = [
     h('div.fields', name.element, labelled('Description', description), labelled('Mode', mode)),
     section('Policy', 'a line that is not met holds the action for a person', policy.element),
-    section('Checks', 'one that fails blocks the action', sources.length ? checks.element : noSource()),
+    section('Checks', 'one that fails blocks the action',
+      sources.length ? checks.element : noSource()),
   ];
   return h('div.workbench', editor(app, {page: 'rules', noun: 'rule', entry, controls, read}),
     h('div.stack', trialPanel(read, body), entry && figures));

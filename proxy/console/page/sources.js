@@ -11,8 +11,8 @@ const HIDDEN = '(not shown)';
 const typed = element => element.value.trim() || undefined;
 
 function text(field, value, placeholder = field.default) {
-  const element = input(field.name, value,
-    {placeholder: value === null ? HIDDEN : placeholder, required: field.required || value === null});
+  const element = input(field.name, value, value === null
+    ? {placeholder: HIDDEN, required: true} : {placeholder, required: field.required});
   return {element, read: () => typed(element)};
 }
 
@@ -34,7 +34,8 @@ function list(field, value) {
 }
 
 function header([name, value] = []) {
-  const key = input('key', name, {placeholder: 'Authorization', 'aria-label': 'Name', required: true});
+  const key = input('key', name,
+    {placeholder: 'Authorization', 'aria-label': 'Name', required: true});
   const {element, read} = text({name: 'value', required: true}, value, 'Bearer ${env:API_TOKEN}');
   element.ariaLabel = 'Value';
   return {element: h('div.row', key, element), read: () => [key.value.trim(), read()]};
@@ -65,7 +66,8 @@ const ADVICE = {
 
 function settingsForm(adapter, settings, whole) {
   const fields = adapter.fields.filter(field => whole || field.name in settings);
-  const controls = fields.map(field => ({field, ...CONTROLS[field.type](field, settings[field.name])}));
+  const controls =
+    fields.map(field => ({field, ...CONTROLS[field.type](field, settings[field.name])}));
   const shown = ({field, element, group, wide}) => labelled(
     [field.name, field.required && whole && quiet(' · required')], element,
     field.help + (whole && ADVICE[field.type] || ''),
@@ -79,7 +81,8 @@ function settingsForm(adapter, settings, whole) {
 function sourceEditor(app, entry) {
   const {adapters} = app.catalog;
   const name = nameField(entry, 'Clients give it as the name of the database.');
-  const adapter = select('adapter', adapters.map(each => each.name), entry?.adapter, {onchange: adapt});
+  const adapter = select('adapter', adapters.map(each => each.name), entry?.adapter,
+    {onchange: adapt});
   const holder = h('div');
   let settings;
 
@@ -92,14 +95,18 @@ function sourceEditor(app, entry) {
   adapt();
   return editor(app, {
     page: 'sources', noun: 'Source', entry,
-    controls: [h('div.fields.roomy', name.element, labelled('adapter', adapter, 'The kind of system.')), holder],
+    controls: [
+      h('div.fields.roomy', name.element, labelled('adapter', adapter, 'The kind of system.')),
+      holder,
+    ],
     read: () => ({name: name.read(), body: {adapter: adapter.value, ...settings.read()}}),
     note: 'Saving opens no connection. Health changes with real use.',
   });
 }
 
 function standing(entry, source) {
-  const listed = (items, none) => items.length ? items.map((item, i) => [i > 0 && ', ', item]) : quiet(none);
+  const listed = (items, none) =>
+    items.length ? items.map((item, i) => [i > 0 && ', ', item]) : quiet(none);
   return source && facts([
     ['Health', health(source)],
     ['Last check', clock(source.last_check)],

@@ -37,13 +37,15 @@ export function trialPanel(readRule, body) {
       context: stringify(readJson(context) ?? {}),
     }))));
   };
-  const onkeydown = event => event.key === 'Enter' && (event.ctrlKey || event.metaKey) && form.requestSubmit();
+  const onkeydown = event =>
+    event.key === 'Enter' && (event.ctrlKey || event.metaKey) && form.requestSubmit();
   const form = h('form.panel.trial', {onsubmit, onkeydown},
     h('div.heading', h('h2', 'Test an action')),
     h('div.body.stack',
       labelled(['Arguments', quiet(' · from the model')], args),
       labelled(['Context', quiet(' · from the host')], context),
-      h('div.actions', h('button', {title: 'Ctrl+Enter'}, 'Run test'), h('small', 'Asks the live Sources.')),
+      h('div.actions', h('button', {title: 'Ctrl+Enter'}, 'Run test'),
+        h('small', 'Asks the live Sources.')),
       report));
   return form;
 }
