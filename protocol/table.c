@@ -68,16 +68,6 @@ void table_remove(struct table *table, struct table_entry *entry)
     table->count--;
 }
 
-struct table_entry *table_next(const struct table *table, const struct table_entry *entry)
-{
-    if (entry && entry->next)
-        return entry->next;
-    size_t i = entry ? (size_t)(bucket_of(table, entry->hash) - table->buckets) + 1 : 0;
-    while (i < table->bucket_count && !table->buckets[i])
-        i++;
-    return i < table->bucket_count ? table->buckets[i] : NULL;
-}
-
 void table_clear(struct table *table, void (*release)(struct table_entry *entry))
 {
     for (size_t i = 0; release && i < table->bucket_count; i++)

@@ -19,7 +19,5 @@ struct table_entry *table_find(const struct table *table, struct slice key);
 /* The key must be new. Fails only without memory. */
 MUST_CHECK bool table_add(struct table *table, struct table_entry *entry, struct slice key);
 void table_remove(struct table *table, struct table_entry *entry);
-/* The entry after this one, in no particular order; the first for NULL, and NULL after the last. */
-struct table_entry *table_next(const struct table *table, const struct table_entry *entry);
 /* Hands each entry to `release`, unless that is NULL, and frees the table's own memory. */
 void table_clear(struct table *table, void (*release)(struct table_entry *entry));

@@ -2,15 +2,46 @@
 #include "adapters/postgres/link.h"
 
 enum {
-    STALL_US = 3000, /* after which requests that share a round go their own ways */
-    DRAIN_MS = 15,   /* a cancel costs the server a process, so first wait this long */
-    CANCEL_MS = 300, /* for a canceled statement to stop */
+    STALL_US = 3000,  /* after which requests that share a round go their own ways */
+    STALLED_MS = 100, /* a round that is still not over then does have a slow statement */
+    DRAIN_MS = 15,    /* a cancel costs the server a process, so first wait this long */
+    CANCEL_MS = 300,  /* for a canceled statement to stop */
     SWEEP_US = 200000,
+    JITTER_FADES = 128, /* rounds */
 };
+
+static atomic_int *jitter_of(const struct postgres_link *link)
+{
+    return &((struct postgres_source *)link->link.source)->jitter_us;
+}
+
+/* Repeating the rounds of a server that is merely busy would only make it busier. */
+static void learn_jitter(const struct postgres_link *link)
+{
+    int jitter = atomic_load_explicit(jitter_of(link), memory_order_relaxed);
+
+    if (link->phase == PHASE_STALLED)
+        jitter = (int)(clock_monotonic() - link->sent_at);
+    else if (jitter >= JITTER_FADES)
+        jitter -= jitter / JITTER_FADES;
+    else
+        return;
+    atomic_store_explicit(jitter_of(link), jitter < STALLED_MS * 1000 ? jitter : STALLED_MS * 1000,
+                          memory_order_relaxed);
+}
+
+/* The milliseconds until a shared round counts as stalled; 0 once it does. */
+static int64_t patience_left(const struct postgres_link *link, int64_t now)
+{
+    int64_t left = link->sent_at + STALL_US +
+                   atomic_load_explicit(jitter_of(link), memory_order_relaxed) - now;
+    return left > 0 ? (left + 999) / 1000 : 0;
+}
 
 static void link_set_phase(struct postgres_link *link, enum phase phase)
 {
-    static const int limits_ms[] = {[PHASE_DRAINING] = DRAIN_MS, [PHASE_CANCELED] = CANCEL_MS};
+    static const int limits_ms[] = {
+        [PHASE_STALLED] = STALLED_MS, [PHASE_DRAINING] = DRAIN_MS, [PHASE_CANCELED] = CANCEL_MS};
 
     link->phase = phase;
     if (limits_ms[phase])
@@ -53,7 +84,7 @@ static void start_round(struct postgres_link *link)
     link_set_phase(link, PHASE_ANSWERING);
     link->sent_at = clock_monotonic();
     if (count_wanted(link) > 1)
-        timer_start(&link->timer, STALL_US / 1000);
+        timer_start(&link->timer, patience_left(link, link->sent_at));
     round_send(link);
 }
 
@@ -125,6 +156,7 @@ static void proceed(struct postgres_link *link)
 
 void link_round_over(struct postgres_link *link)
 {
+    learn_jitter(link);
     /* A cancel that is still on its way would hit whatever was sent next. */
     if (link->phase != PHASE_CANCELING)
         proceed(link);
@@ -165,12 +197,6 @@ static void on_cancel_sent(struct job *job)
         proceed(link);
 }
 
-static void drain_if_unwanted(struct postgres_link *link)
-{
-    if (link->phase == PHASE_ANSWERING && !link->failed && count_wanted(link) == 0)
-        link_set_phase(link, PHASE_DRAINING);
-}
-
 void postgres_abandon(struct link *base, struct request *request)
 {
     struct postgres_link *link = postgres_link_of(base);
@@ -178,7 +204,8 @@ void postgres_abandon(struct link *base, struct request *request)
     for (size_t i = 0; i < link->errand_count; i++)
         if (link->errands[i].request == request)
             link->errands[i].request = NULL;
-    drain_if_unwanted(link);
+    if (link->phase == PHASE_ANSWERING && !link->failed && count_wanted(link) == 0)
+        link_set_phase(link, PHASE_DRAINING);
 }
 
 void postgres_resume(struct link *link)
@@ -192,14 +219,17 @@ void postgres_resume(struct link *link)
  */
 static void on_stall(struct postgres_link *link)
 {
-    if (clock_monotonic() - link->sent_at < STALL_US) { /* the loop's own clock is coarse */
-        timer_start(&link->timer, 1);
+    int64_t left = patience_left(link, clock_monotonic());
+
+    if (left) { /* the loop's own clock is coarse */
+        timer_start(&link->timer, left);
         return;
     }
     for (size_t i = link->errand_count; i-- > 0;)
         if (link->errands[i].state != ERRAND_FLOWING)
             errand_return(link, &link->errands[i], NULL);
-    drain_if_unwanted(link);
+    if (count_wanted(link) == 0)
+        link_set_phase(link, PHASE_STALLED);
     if (link->stream.paused)
         replies_read(link);
 }
@@ -223,6 +253,7 @@ static void on_timer(evutil_socket_t fd, short what, void *argument)
 {
     static void (*const handlers[])(struct postgres_link *) = {
         [PHASE_ANSWERING] = on_stall,
+        [PHASE_STALLED] = on_drain_over,
         [PHASE_DRAINING] = on_drain_over,
         [PHASE_CANCELED] = on_cancel_ignored,
     };

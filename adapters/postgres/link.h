@@ -58,6 +58,7 @@ struct errand {
 enum phase {
     PHASE_IDLE,
     PHASE_ANSWERING,
+    PHASE_STALLED,   /* its errands have gone elsewhere; it may have been a false alarm */
     PHASE_DRAINING,  /* nobody wants the replies; they may yet come quickly */
     PHASE_CANCELING, /* a helper thread is sending the cancel; nothing may be sent meanwhile */
     PHASE_CANCELED,  /* if it does not stop now, its backend is terminated */

@@ -18,6 +18,9 @@ struct postgres_source {
     struct strings allow_functions;
     struct strings deny_functions;
     bool allow_privileged_role;
+
+    /* How late this server's answers have lately been with no slow statement to blame. */
+    atomic_int jitter_us;
 };
 
 extern const struct adapter postgres_adapter;

@@ -162,7 +162,9 @@ static void on_error(struct postgres_link *link, struct step step, struct messag
         link_fail(link, "the server ended the connection");
         return;
     }
-    if (step.purpose == PURPOSE_FRAME) {
+    /* Our own cancel may land anywhere, and a ROLLBACK mends that; ROLLBACK TO may not. */
+    if (step.purpose == PURPOSE_FRAME &&
+        (link->leased || link->phase < PHASE_CANCELING || !slice_is(sqlstate, SQLSTATE_CANCELED))) {
         link_fail(link, "its transaction control failed");
         return;
     }

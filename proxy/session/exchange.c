@@ -89,7 +89,8 @@ static void on_done(struct request *request)
     exchange->grounding = NULL;
     exchange->admin_call = NULL;
     if (exchange->route == ROUTE_SOURCE && request->goal == REQUEST_EXECUTE)
-        judged_ran(exchange->judged, clock_monotonic() - request->started);
+        scripts_ran(&session->worker->sessions->scripts, exchange->judged,
+                    clock_monotonic() - request->started);
     results_finish(exchange);
     session_advance(session);
 }
@@ -138,39 +139,53 @@ static const struct prepared *executed_by(const struct exchange *exchange)
 
 static bool add_prepared(struct exchange *exchange, const struct prepared *executed, unsigned flags)
 {
-    const struct table *all = &exchange->session->prepared;
     enum statement_kind kind = exchange->statement->kind;
     bool lists = flags & STATEMENT_READS_PREPARED;
 
     if (!lists && kind != STATEMENT_PREPARE && kind != STATEMENT_EXECUTE &&
         !(kind == STATEMENT_EXPLAIN && exchange->statement->name))
         return true;
-    exchange->prepared_list = calloc(lists ? all->count + 1 : 1, sizeof *exchange->prepared_list);
+    exchange->prepared_list =
+        calloc(lists ? exchange->session->prepared.count + 1 : 1, sizeof *exchange->prepared_list);
     if (!exchange->prepared_list)
         return false;
     exchange->request.session.sees_prepared = true;
     exchange->request.session.prepared = exchange->prepared_list;
     if (executed && !lists)
         show_prepared(exchange, executed);
-    for (struct table_entry *entry = NULL; lists && (entry = table_next(all, entry));)
-        show_prepared(exchange, CONTAINER_OF(entry, struct prepared, entry));
+    if (lists)
+        RING_EACH (node, &exchange->session->prepared_list)
+            show_prepared(exchange, CONTAINER_OF(node, struct prepared, place));
     return true;
 }
 
 /* A transaction borrows a connection for each statement, unless it needs the same one again. */
+static bool needs_lease(const struct exchange *exchange, unsigned flags)
+{
+    const struct transaction *transaction = &exchange->session->transaction;
+    const struct request *request = &exchange->request;
+    struct transaction_modes modes = request->session.modes;
+
+    if (transaction->lease.state != LEASE_NONE || transaction->has_clock ||
+        request->session.portal.data)
+        return true;
+    if (request->goal == REQUEST_EXECUTE && exchange->statement->kind == STATEMENT_DECLARE)
+        return true;
+    if (modes.deferrable == STATED_ON && flags & STATEMENT_READS_SETTINGS)
+        return true;
+    return modes.isolation != ISOLATION_READ_COMMITTED &&
+           statement_takes_snapshot(exchange->statement);
+}
+
 static void add_lease(struct exchange *exchange, unsigned flags, bool last)
 {
     struct transaction *transaction = &exchange->session->transaction;
     struct request *request = &exchange->request;
-    bool runs = request->goal == REQUEST_EXECUTE;
 
     request->session.modes = transaction_modes(exchange->session);
-    transaction->has_clock |= runs && flags & STATEMENT_READS_CLOCK && !last;
-    if (transaction->lease.state == LEASE_NONE && !transaction->has_clock &&
-        !request->session.portal.data &&
-        !(runs && exchange->statement->kind == STATEMENT_DECLARE) &&
-        (request->session.modes.isolation == ISOLATION_READ_COMMITTED ||
-         !statement_takes_snapshot(exchange->statement)))
+    transaction->has_clock |=
+        request->goal == REQUEST_EXECUTE && flags & STATEMENT_READS_CLOCK && !last;
+    if (!needs_lease(exchange, flags))
         return;
     request->lease = &transaction->lease;
     request->session.closed_portals = buffer_slice(&transaction->closed_portals);
@@ -202,7 +217,8 @@ static bool send_to_source(struct exchange *exchange, bool last, struct error *e
     if (!pool || (session_is_mirrored(session) && !mirror_session(exchange, last)))
         return error_no_memory(error);
     exchange->request.repeated = exchange->judged->repeated;
-    exchange->request.quick = exchange->judged->quick;
+    exchange->request.quick =
+        scripts_is_quick(&session->worker->sessions->scripts, exchange->judged);
     pool_submit(pool, &exchange->request);
     return await_replies(exchange);
 }

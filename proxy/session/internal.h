@@ -25,6 +25,7 @@ enum {
 
 struct prepared {
     struct table_entry entry;
+    struct ring place;
     struct judged *judged;
     const struct statement *statement;
     struct buffer data; /* the parameters' types, then its columns' message */
@@ -124,6 +125,7 @@ struct session {
     struct judging *judging;
 
     struct table prepared;
+    struct ring prepared_list;
     struct table portals;
     struct ring portal_list;
     struct transaction transaction;

@@ -58,31 +58,24 @@ bool prepared_set_columns(struct session *session, struct prepared *prepared,
     return recharge(session, prepared, error);
 }
 
-static void free_prepared(struct table_entry *entry)
-{
-    struct prepared *prepared = CONTAINER_OF(entry, struct prepared, entry);
-
-    judged_release(prepared->judged);
-    buffer_clear(&prepared->data);
-    free(prepared);
-}
-
 void prepared_drop(struct session *session, struct prepared *prepared)
 {
     if (!prepared)
         return;
     session->bytes -= prepared->charged;
     table_remove(&session->prepared, &prepared->entry);
-    free_prepared(&prepared->entry);
+    ring_remove(&prepared->place);
+    judged_release(prepared->judged);
+    buffer_clear(&prepared->data);
+    free(prepared);
 }
 
 void prepared_drop_all(struct session *session, bool unnamed_too)
 {
-    for (struct table_entry *entry = table_next(&session->prepared, NULL), *next; entry;
-         entry = next) {
-        next = table_next(&session->prepared, entry);
-        if (entry->key.size || unnamed_too)
-            prepared_drop(session, CONTAINER_OF(entry, struct prepared, entry));
+    RING_EACH (node, &session->prepared_list) {
+        struct prepared *prepared = CONTAINER_OF(node, struct prepared, place);
+        if (prepared->entry.key.size || unnamed_too)
+            prepared_drop(session, prepared);
     }
     if (session->prepared.count == 0)
         table_clear(&session->prepared, NULL);
@@ -112,8 +105,11 @@ static struct prepared *new_prepared(struct session *session, struct slice name,
     struct prepared *prepared = calloc(1, sizeof *prepared + name.size);
     if (prepared) {
         name.data = memcpy(prepared->name, name.data, name.size);
-        if (table_add(&session->prepared, &prepared->entry, name))
-            return prepared;
+        ring_init(&prepared->place);
+    }
+    if (prepared && table_add(&session->prepared, &prepared->entry, name)) {
+        ring_append(&session->prepared_list, &prepared->place);
+        return prepared;
     }
     free(prepared);
     error_no_memory(error);

@@ -1,5 +1,6 @@
 #include "proxy/session/scripts.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 
 enum {
@@ -72,6 +73,21 @@ struct judged *scripts_find(struct scripts *scripts, struct slice text,
     return judged;
 }
 
+/* Drivers such as psycopg2 write values into the text. This is only a guess at its speed. */
+static uint64_t shape_of(struct slice text)
+{
+    uint64_t shape = 0;
+    bool quoted = false;
+
+    for (size_t i = 0; i < text.size; i++) {
+        unsigned char c = (unsigned char)text.data[i];
+        quoted ^= c == '\'';
+        if (!quoted && !isdigit(c))
+            shape = shape * 131 + c;
+    }
+    return slice_hash(SLICE(""), shape);
+}
+
 struct judged *scripts_add(struct scripts *scripts, struct script *script,
                            const struct guard_options *options)
 {
@@ -94,6 +110,7 @@ struct judged *scripts_add(struct scripts *scripts, struct script *script,
         return NULL;
     }
     judged->script = script;
+    judged->shape = shape_of(script->text);
     judged->references = 1;
     judged->table = table;
     ring_init(&judged->age);
@@ -117,8 +134,18 @@ void judged_release(struct judged *judged)
     free(judged);
 }
 
-void judged_ran(struct judged *judged, int64_t microseconds)
+static uint32_t mark_of(const struct judged *judged)
+{
+    return (uint32_t)(judged->shape >> 32) | 1;
+}
+
+void scripts_ran(struct scripts *scripts, struct judged *judged, int64_t microseconds)
 {
     judged->repeated = microseconds < SLOW_US;
-    judged->quick = microseconds < QUICK_US;
+    scripts->quick[judged->shape % SCRIPTS_SHAPES] = microseconds < QUICK_US ? mark_of(judged) : 0;
+}
+
+bool scripts_is_quick(const struct scripts *scripts, const struct judged *judged)
+{
+    return scripts->quick[judged->shape % SCRIPTS_SHAPES] == mark_of(judged);
 }

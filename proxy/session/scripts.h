@@ -7,8 +7,8 @@
 
 struct judged {
     struct script *script;
-    bool repeated; /* it has run before, and not slowly */
-    bool quick;
+    bool repeated;  /* it has run before, and not slowly */
+    uint64_t shape; /* alike for texts that differ only in their literals */
 
     size_t references;
     struct table_entry entry;
@@ -16,11 +16,16 @@ struct judged {
     struct ring age;
 };
 
+enum {
+    SCRIPTS_SHAPES = 4096
+};
+
 struct scripts {
     struct shelf *shelves; /* one for each set of guard options */
     struct ring by_age;
     size_t count;
     size_t bytes;
+    uint32_t quick[SCRIPTS_SHAPES]; /* shapes whose last run was quick, placed by their low bits */
 };
 
 void scripts_init(struct scripts *scripts);
@@ -37,5 +42,6 @@ struct judged *judged_retain(struct judged *judged);
 /* NULL is harmless. */
 void judged_release(struct judged *judged);
 
-/* Records how long a successful run took. */
-void judged_ran(struct judged *judged, int64_t microseconds);
+/* Records how long a run took. */
+void scripts_ran(struct scripts *scripts, struct judged *judged, int64_t microseconds);
+bool scripts_is_quick(const struct scripts *scripts, const struct judged *judged);

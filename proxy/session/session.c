@@ -341,6 +341,7 @@ void session_start(struct worker *worker, struct stream *stream, struct caller *
     session->task.run = on_task;
     session->server_isolation = ISOLATION_READ_COMMITTED;
     session->transaction.state = TRANSACTION_IMPLICIT;
+    ring_init(&session->prepared_list);
     ring_init(&session->portal_list);
     if (stream_attach(&session->stream, worker->loop, on_stream) && sessions_add(session))
         greeting_start(session, settings);
