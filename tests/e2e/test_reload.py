@@ -243,6 +243,21 @@ def test_a_server_with_no_files_keeps_its_password(sqlite_path):
         assert server.wait(PATIENCE) == 0
 
 
+def test_reload_statements_may_overlap_each_other_and_the_end(start_proxy):
+    proxy = start_proxy(users={"agent": {"admin": True}})
+    wires = [proxy.wire() for _ in range(4)]
+    for wire in wires:
+        wire.send(query("RELOAD") * 5)
+    for wire in wires:
+        assert [wire.read_until().tags for _ in range(5)] == [["RELOAD"]] * 5
+        wire.send(query("RELOAD") * 50)
+    wires[0].socket.close()
+    proxy.stop()
+    for wire in wires[1:]:
+        with wire:
+            assert wire.read_until("")[-1].fields["C"] == "57P01"
+
+
 def test_reloads_under_load_fail_no_statement(start_proxy, postgres, sqlite_path):
     check = {"source": "lite", "query": "SELECT %(value)s AS a",
              "match": [{"column": "a", "op": "is_set"}]}
