@@ -2,6 +2,7 @@
 
 #include "proxy/admin/views.h"
 #include "proxy/server/reload.h"
+#include "proxy/watch/watch.h"
 
 #include <stdlib.h>
 
@@ -99,13 +100,13 @@ static void on_reloaded(struct task *task)
     end(&call->ending);
 }
 
-static bool start_reload(struct admin_call *call, struct staff *staff, struct error *error)
+static void start_reload(struct admin_call *call, struct worker *worker,
+                         const struct caller *caller)
 {
-    (void)error;
+    watch_reload_request(worker, caller);
     call->reload = (struct reload){.loop = call->loop, .done.run = on_reloaded};
     loop_hold(call->loop);
-    reload_request(staff, &call->reload);
-    return true;
+    reload_request(worker->staff, &call->reload);
 }
 
 /* None is used, but a Parse message may declare some. */
@@ -132,18 +133,21 @@ static void describe(struct admin_call *call)
     result_put_columns(&sheet->out, sheet->columns, sheet->count);
 }
 
-static bool start(struct admin_call *call, struct worker *worker, const struct user *user,
+static bool start(struct admin_call *call, struct worker *worker, const struct caller *caller,
                   struct error *error)
 {
-    if (!user->admin) {
+    if (!caller->user->admin) {
         error_set(error, SQLSTATE_NOT_PERMITTED, "user \"%s\" may not run admin statements",
-                  user->name);
+                  caller->user->name);
         return error_hint(error, "Connect as a user that has \"admin = true\".");
     }
     describe(call);
-    if (call->request->goal == REQUEST_EXECUTE)
-        return (call->view ? start_show : start_reload)(call, worker->staff, error);
-    loop_defer(call->loop, &call->ending);
+    if (call->request->goal != REQUEST_EXECUTE)
+        loop_defer(call->loop, &call->ending);
+    else if (call->view)
+        return start_show(call, worker->staff, error);
+    else
+        start_reload(call, worker, caller);
     return true;
 }
 
@@ -163,7 +167,7 @@ struct admin_call *admin_start(struct worker *worker, const struct caller *calle
         .view = statement->kind == STATEMENT_SHOW ? view_named(statement->name) : NULL,
         .ending.run = end,
     };
-    if (!start(call, worker, caller->user, &error)) {
+    if (!start(call, worker, caller, &error)) {
         message_put_error(&call->sheet.out, SEVERITY_ERROR, &error);
         loop_defer(call->loop, &call->ending);
     }

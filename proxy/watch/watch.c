@@ -119,6 +119,14 @@ void watch_verdict(struct worker *worker, const struct caller *caller, const str
     loop_reclaim(worker->loop, &reason);
 }
 
+void watch_reload_request(struct worker *worker, const struct caller *caller)
+{
+    struct audit_entry entry = entry_for(caller, "configuration", "requested", 0);
+
+    entry.timed = false;
+    audit_add(worker->staff->instruments->audit, worker->index, &entry);
+}
+
 void watch_configuration(struct staff *staff, bool applied)
 {
     struct instruments *instruments = staff->instruments;

@@ -50,6 +50,9 @@ void watch_login(struct worker *worker, const struct login_outcome *outcome);
 void watch_verdict(struct worker *worker, const struct caller *caller, const struct trial *trial,
                    int64_t took_us);
 
+/* An admin has sent RELOAD. */
+void watch_reload_request(struct worker *worker, const struct caller *caller);
+
 /* The last two are called on the main thread instead. */
 
 /* A reload has been tried. The faults are left out, since they may quote a file. */
