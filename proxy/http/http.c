@@ -25,19 +25,17 @@ struct office {
     char url[sizeof(struct address) + 32];
 };
 
-static bool is_secure(struct evhttp_request *request)
-{
-    struct evhttp_connection *connection = evhttp_request_get_connection(request);
-    return bufferevent_openssl_get_ssl(evhttp_connection_get_bufferevent(connection)) != NULL;
-}
-
 static void on_request(struct evhttp_request *request, void *argument)
 {
     struct office *office = argument;
-    bool secure = is_secure(request);
+    struct bufferevent *channel =
+        evhttp_connection_get_bufferevent(evhttp_request_get_connection(request));
+    bool secure = bufferevent_openssl_get_ssl(channel) != NULL;
 
     /* With one request for each connection, the limits on connections bound all the rest. */
     evhttp_add_header(evhttp_request_get_output_headers(request), "Connection", "close");
+    /* Some versions of evhttp read on, and time out, while an answer is being made. */
+    bufferevent_disable(channel, EV_READ);
     if (!visitors_receive(&office->visitors, request) || (office->tls && !secure))
         pages_say(request, HTTP_SERVUNAVAIL, "could not set up the connection\n");
     else if (pages_answer(office->staff, request))

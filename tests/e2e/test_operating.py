@@ -283,6 +283,17 @@ def test_http_limits(start):
         proxy.stop()
 
 
+def test_bytes_after_a_request_are_ignored(start):
+    proxy = start()
+    for _ in range(20):
+        with socket.create_connection(("127.0.0.1", proxy.http_port), PATIENCE) as client:
+            client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            with contextlib.suppress(ConnectionError):
+                for _ in range(50):
+                    client.sendall(b"GET /metrics HTTP/1.1\r\n\r\n")
+    assert metrics(proxy)["clients"] == 0
+
+
 def test_http_off_loopback(start, certificates, tmp_path):
     bare = start(host="0.0.0.0")
     assert [fetch(bare, path)[0] for path in ("/healthz", "/metrics", "/")] == [200, 200, 404]
