@@ -52,6 +52,7 @@ static void put_source(struct visit *visit, const struct node *entry, bool own)
     out->failed |= !source_users(visit->config, source, &users) ||
                    !source_rules(visit->config, source, &rules);
     emit_text(out, "adapter", source->adapter->name);
+    emit_flag(out, "records", source->adapter->capabilities & ADAPTER_RECORDS);
     emit_strings(out, "users", &users);
     emit_strings(out, "rules", &rules);
     emit_key(out, "body");

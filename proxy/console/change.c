@@ -122,12 +122,15 @@ static bool check_draft(struct change *change)
     if (!draft_write(&change->draft, own_file(visit->config)->root, &error))
         return visit_refuse(visit, HTTP_FAULTY, "%s", error.message);
     struct config *config = config_draft(visit->config, buffer_slice(&change->draft.text), &faults);
-    bool sound = config != NULL;
-    config_release(config);
-    if (!sound) {
+    bool sound = config && slice_is(slice_of(config->console_file), change->draft.path);
+    if (config && !sound) {
+        visit_refuse(visit, HTTP_IN_CONFLICT,
+                     "\"console_file\" has changed; reload the proxy first");
+    } else if (!sound) {
         draft_put_faults(&change->draft, buffer_slice(&faults.text), &visit->out);
         visit_answer(visit, HTTP_FAULTY);
     }
+    config_release(config);
     faults_clear(&faults);
     return sound;
 }

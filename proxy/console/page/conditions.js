@@ -20,11 +20,11 @@ function line(text) {
 
 function parts(condition = {}) {
   const given = TERMS.map(([key]) => key).find(key => key in condition);
-  const written = items(condition[given]).join(', ');
   const column = input('column', condition.column, {placeholder: 'column', 'aria-label': 'Column'});
   const op = select('op', OPERATORS, condition.op?.toLowerCase(), {'aria-label': 'Operator'});
   const kind = select('kind', TERMS, given, {'aria-label': 'Compared with'});
-  const term = input('term', written, {'aria-label': 'Value or name'});
+  const term = input('term', items(condition[given]).join(', '), {'aria-label': 'Value or name'});
+  const written = term.value;
   const adapt = () => {
     kind.hidden = term.hidden = op.value.startsWith('is_');
     term.placeholder = op.value === 'in' && kind.value === 'value'

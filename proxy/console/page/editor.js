@@ -43,7 +43,7 @@ export async function attempt(form, report, act) {
     await act();
   } catch (error) {
     const faults = faultsOf(error);
-    fill(report, faultList(faults)).scrollIntoView({block: 'nearest'});
+    fill(report, faultList(faults));
     for (const {place} of faults)
       form.elements[place?.split('.')[0]]?.setAttribute?.('aria-invalid', true);
   }
@@ -53,7 +53,7 @@ export async function attempt(form, report, act) {
 /** `read` gives {name, body}. An entry from another file is shown, but cannot be changed. */
 export function editor(app, {page, noun, entry, controls, read, note}) {
   const editable = !entry || entry.editable;
-  const report = h('div.report.body', {role: 'alert'});
+  const report = h('div.report', {role: 'alert'});
   const change = (done, request) => attempt(form, report, async () => {
     const fields = request();
     await post(page, {...fields, revision: entry?.revision});
@@ -70,8 +70,8 @@ export function editor(app, {page, noun, entry, controls, read, note}) {
   const form = h('form.panel.editor', {onsubmit, oninput: () => app.dirty = true},
     h('div.heading', h('h2', entry?.name ?? `New ${noun}`), h('span.quiet.push', origin)),
     h('div.body', h('fieldset.stack', {disabled: !editable}, controls)),
-    report,
-    editable && h('div.actions', h('button.primary', 'Save'), h('small', note),
-      entry && button('danger.push', 'Remove', remove)));
+    editable && h('div.foot', report,
+      h('div.actions', h('button.primary', 'Save'), h('small', note),
+        entry && button('danger.push', 'Remove', remove))));
   return form;
 }

@@ -27,17 +27,23 @@ function show() {
     tab.ariaCurrent = tab.dataset.page === kind ? 'page' : null;
 }
 
+function sorted(answer) {
+  for (const entries of [answer.sources, answer.rules])
+    entries.sort((a, b) => a.name.localeCompare(b.name));
+  return answer;
+}
+
 async function refresh() {
   const live = await get(`live?after=${app.activity.at(-1)?.seq ?? 0}`);
   const newest = app.activity.at(-1)?.seq ?? 0;
-  app.live = live;
+  app.live = sorted(live);
   app.activity = [...app.activity, ...live.activity.filter(entry => entry.seq > newest)]
     .slice(-ACTIVITY_KEPT);
 }
 
 /** Reads the configuration anew, and shows a page of it. */
 async function open(hash = location.hash) {
-  [app.catalog] = await Promise.all([get('catalog', parse), refresh()]);
+  [app.catalog] = await Promise.all([get('catalog', parse).then(sorted), refresh()]);
   if (hash !== location.hash) history.replaceState(null, '', hash);
   element('user').textContent = app.catalog.user;
   element('login').hidden = true;
@@ -102,6 +108,7 @@ addEventListener('hashchange', () => {
 addEventListener('beforeunload', event => app.dirty && event.preventDefault());
 
 addEventListener('keydown', event => {
+  if (event.key === 'Escape') event.target.blur();
   if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches('[name]')) return;
   const target = document.querySelector(`[aria-keyshortcuts="${CSS.escape(event.key)}"]`);
   if (!target?.offsetParent) return;

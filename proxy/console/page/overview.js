@@ -34,14 +34,15 @@ const RULE_COLUMNS = [
   ['Allow', 'td.number', rule => count(rule.allow)],
   ['Hold', 'td.number', rule => count(rule.hold)],
   ['Block', 'td.number', rule => count(rule.block)],
-  ['Share', 'td', bar],
+  ['', 'td', bar],
 ];
 
 function story(entry) {
   return [
     entry.mode === 'monitor' && [badge('monitor'), ' '],
     entry.sqlstate && h('code.quiet', `${entry.sqlstate} `),
-    entry.statement ? h('code', entry.statement) : entry.reason ?? entry.action,
+    entry.statement ? h('code', entry.statement) : entry.reason,
+    entry.outcome === 'allow' && entry.rule && !entry.reason && quiet('all checks passed'),
   ];
 }
 

@@ -13,29 +13,31 @@ const choices = (...options) => (key, value) => select(key, options,
   options.find(each => each.toLowerCase() === String(value).toLowerCase()) ?? value);
 const line = placeholder => (key, value) => input(key, items(value).join(', '), {placeholder});
 
-// A check's keys, in the file's order. `when` lists the adapters that take one; the default is all.
-const SQL = ['postgres', 'mysql', 'sqlite'];
+// A check's keys, in the file's order. `when` says whether a check takes one; by default, all do.
+const sql = source => !source.records;
+const http = source => source.adapter === 'http';
 const CHECK_KEYS = [
-  {key: 'query', title: 'Query', when: SQL, whole: true, read: typed,
+  {key: 'query', title: 'Query', when: sql, whole: true, read: typed,
     make: (key, value) => textarea(key, value,
       {placeholder: 'SELECT status FROM orders WHERE order_id = %(value)s'}),
     help: '%(value)s is the argument under check; %(ctx.NAME)s and %(arg.NAME)s are also bound.'},
-  {key: 'path', title: 'Path', when: ['http'], whole: true, make: line('/orders/{value}'),
+  {key: 'path', title: 'Path', when: http, whole: true, make: line('/orders/{value}'),
     read: typed},
-  {key: 'method', title: 'Method', when: ['http'], make: choices('GET', 'POST'), read: unlessFirst},
-  {key: 'select', title: 'Records at', when: ['http', 'mcp'], make: line('the whole reply'),
-    read: typed},
-  {key: 'absent_status', title: 'Statuses for “absent”', when: ['http'], make: line('none'),
+  {key: 'method', title: 'Method', when: http, make: choices('GET', 'POST'), read: unlessFirst},
+  {key: 'select', title: 'Records at', when: source => source.records,
+    make: line('the whole reply'), read: typed},
+  {key: 'absent_status', title: 'Statuses for “absent”', when: http, make: line('none'),
     read: numbers},
-  {key: 'body', title: 'Body, as JSON', when: ['http'], whole: true, read: readJson,
+  {key: 'body', title: 'Body, as JSON', whole: true, read: readJson,
+    when: (source, method) => http(source) && method === 'POST',
     make: (key, value) => textarea(key, value && stringify(value))},
   {key: 'match', title: 'Every row must match', whole: true},
   {key: 'expect', title: 'Expect', make: choices('row', 'absent'), read: unlessFirst},
   {key: 'retries', title: 'Retries', make: choices('0', '1', '2', '3'), read: unlessFirst},
   {key: 'on_error', title: 'With no answer', make: choices('block', 'hold', 'allow'),
     read: unlessFirst},
-  {key: 'server_version', title: 'Server version', when: ['postgres'], make: line('15'),
-    read: control => numbers(control)?.[0]},
+  {key: 'server_version', title: 'Server version', make: line('15'),
+    when: source => source.adapter === 'postgres', read: control => numbers(control)?.[0]},
 ];
 
 function checkPart({key, title, when, whole, help, make, read}, check) {
@@ -47,20 +49,21 @@ function checkPart({key, title, when, whole, help, make, read}, check) {
 
 function checkCard(sources, {argument, check = {}} = {}) {
   const name = input('argument', argument, {placeholder: 'order_id', required: true});
-  const source = select('source', sources.map(each => each.name), check.source, {onchange: adapt});
+  const source = select('source', sources.map(each => each.name), check.source);
   const parts = CHECK_KEYS.map(row => checkPart(row, check));
+  const fields = h('div.fields', parts.map(part => part.element));
 
   function adapt() {
-    const adapter = sources.find(each => each.name === source.value)?.adapter;
-    for (const {when, element} of parts) element.hidden = when && !when.includes(adapter);
+    const asked = sources.find(each => each.name === source.value);
+    const method = fields.querySelector('[name=method]').value;
+    for (const {when, element} of parts) element.hidden = when && !when(asked, method);
   }
 
   adapt();
   const applying = () => parts.filter(part => !part.element.hidden).map(part => part.read());
   return {
-    element: h('div.card.stack',
-      h('div.fields', labelled('Argument', name), labelled('Source', source)),
-      h('div.fields', parts.map(part => part.element))),
+    element: h('div.card.stack', {onchange: adapt},
+      h('div.fields', labelled('Argument', name), labelled('Source', source)), fields),
     read: () => ({argument: name.value.trim(),
       check: {source: source.value, ...Object.fromEntries(applying())}}),
   };
@@ -91,7 +94,8 @@ function workbench(app, entry, figures) {
   const {sources} = app.catalog;
   const body = entry?.body ?? {};
   const name = nameField(entry);
-  const description = input('description', body.description, {}, 'input');
+  const description = input('description', body.description?.toString().replaceAll('\n', ' '),
+    {}, 'input');
   const mode = select('mode', [['enforce', 'Enforce'], ['monitor', 'Monitor: record, but allow']],
     body.mode?.toLowerCase());
   const policy = policyLines(body.policy);
@@ -107,8 +111,10 @@ function workbench(app, entry, figures) {
     section('Checks', 'one that fails blocks the action',
       sources.length ? checks.element : noSource()),
   ];
-  return h('div.workbench', editor(app, {page: 'rules', noun: 'rule', entry, controls, read}),
-    h('div.stack', trialPanel(read, body), entry && figures));
+  const trial = trialPanel(read, entry);
+  return h('div.workbench', {oninput: () => trial.classList.add('stale')},
+    editor(app, {page: 'rules', noun: 'rule', entry, controls, read}),
+    h('div.stack', trial, entry && figures));
 }
 
 export function rulesPage(app, name) {

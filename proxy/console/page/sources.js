@@ -96,7 +96,7 @@ function sourceEditor(app, entry) {
   return editor(app, {
     page: 'sources', noun: 'Source', entry,
     controls: [
-      h('div.fields.roomy', name.element, labelled('adapter', adapter, 'The kind of system.')),
+      h('div.fields.roomy', name.element, labelled('Adapter', adapter, 'The kind of system.')),
       holder,
     ],
     read: () => ({name: name.read(), body: {adapter: adapter.value, ...settings.read()}}),

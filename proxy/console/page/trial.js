@@ -3,6 +3,9 @@ import {post, readJson, stringify} from './api.js';
 import {badge, duration, fill, h, labelled, quiet, textarea} from './dom.js';
 import {attempt} from './editor.js';
 
+// Each rule's last test action, which outlasts a save.
+const tried = new Map();
+
 /** A JSON object with a blank for each name that the patterns find in the rule. */
 function blanks(body, pattern, names = []) {
   const found = [...stringify(body).matchAll(pattern)].map(match => match[1]);
@@ -23,19 +26,26 @@ function findings({verdict, reason, policy, checks, took_us}) {
     h('small', 'Took ', duration(took_us)));
 }
 
-export function trialPanel(readRule, body) {
+export function trialPanel(readRule, entry) {
+  const body = entry?.body ?? {};
   const policed = [body.policy ?? []].flat().map(line => line.column ?? /^\w+/.exec(line)?.[0]);
   const args = textarea('arguments', blanks(body, /\barg(?:\.|": ")(\w+)/g,
     [...Object.keys(body.args ?? {}), ...policed.filter(name => name)]));
   const context = textarea('context', blanks(body, /\bctx(?:\.|": ")(\w+)/g));
+  if (tried.has(entry?.name)) [args.value, context.value] = tried.get(entry.name);
   const report = h('div.report', {role: 'status'});
   const onsubmit = event => {
     event.preventDefault();
-    attempt(form, report, async () => fill(report, findings(await post('test', {
-      body: readRule().body,
-      arguments: stringify(readJson(args) ?? {}),
-      context: stringify(readJson(context) ?? {}),
-    }))));
+    attempt(form, report, async () => {
+      const rule = readRule();
+      tried.set(rule.name, [args.value, context.value]);
+      fill(report, findings(await post('test', {
+        body: rule.body,
+        arguments: stringify(readJson(args) ?? {}),
+        context: stringify(readJson(context) ?? {}),
+      })));
+      form.classList.remove('stale');
+    });
   };
   const onkeydown = event =>
     event.key === 'Enter' && (event.ctrlKey || event.metaKey) && form.requestSubmit();
