@@ -63,12 +63,25 @@ static size_t character_size(const unsigned char *bytes, size_t available)
     return code >= least[size] && code <= 0x10ffff && !surrogate ? size : 0;
 }
 
+/* Whether each of eight bytes is from 1 to 127. */
+static bool is_plain_word(const unsigned char *bytes)
+{
+    const uint64_t ones = 0x0101010101010101U;
+    uint64_t word;
+
+    memcpy(&word, bytes, sizeof word);
+    return ((word | (word - ones)) & ones << 7) == 0;
+}
+
 bool slice_is_utf8(struct slice slice)
 {
     const unsigned char *bytes = (const unsigned char *)slice.data;
 
     for (size_t at = 0, size = 0; at < slice.size; at += size) {
-        size = bytes[at] < 0x80 ? bytes[at] != 0 : character_size(bytes + at, slice.size - at);
+        if (slice.size - at >= sizeof(uint64_t) && is_plain_word(bytes + at))
+            size = sizeof(uint64_t);
+        else
+            size = bytes[at] < 0x80 ? bytes[at] != 0 : character_size(bytes + at, slice.size - at);
         if (size == 0)
             return false;
     }

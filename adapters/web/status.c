@@ -35,8 +35,9 @@ bool status_is_general(int status)
 bool status_fail(int status, struct error *error)
 {
     const struct meaning *meaning = meaning_of(status);
+    const char *otherwise = status >= 500 ? SQLSTATE_SERVER_FAULT : SQLSTATE_SOURCE_FAILED;
 
-    error_set(error, meaning ? meaning->sqlstate : SQLSTATE_SOURCE_FAILED,
-              "server answered with HTTP status %d", status);
+    error_set(error, meaning ? meaning->sqlstate : otherwise, "server answered with HTTP status %d",
+              status);
     return meaning && error_hint(error, "%s", meaning->hint);
 }

@@ -30,7 +30,8 @@ static void finish(struct request *request, bool reached)
     struct request_outcome outcome = {
         .sqlstate = request->sqlstate,
         .reached = reached,
-        .own_limit = request->timeout_ms > 0 && request->timeout_ms < pool->source->timeout_ms,
+        .own_limit = request->paused ||
+                     (request->timeout_ms > 0 && request->timeout_ms < pool->source->timeout_ms),
         .waited_us = started - request->submitted,
         .took_us = now - started,
     };

@@ -15,7 +15,7 @@ void watch_connect(struct worker *worker, struct source *source, const struct er
 struct request_outcome {
     const char *sqlstate; /* "" for success */
     bool reached;         /* it had a connection, so the outcome may say something of the Source */
-    bool own_limit;       /* the asker had set a timeout below the Source's */
+    bool own_limit;       /* the asker had set a timeout below the Source's, or stopped reading */
     int64_t waited_us;    /* for a connection */
     int64_t took_us;      /* after that */
 };

@@ -171,7 +171,7 @@ GZIP = {"Content-Encoding": "gzip"}
 FAULTS = {
     **{str(status): (Reply(TELLTALE, status), sqlstate) for status, sqlstate in {
         202: "38000", 206: "38000", 400: "38000", 401: "28000", 403: "42501", 404: "P0002",
-        429: "08006", 500: "38000", 502: "08006", 503: "08006", 504: "08006"}.items()},
+        429: "08006", 500: "38500", 502: "08006", 503: "08006", 504: "08006"}.items()},
     "redirect": (Reply(status=302, headers={"Location": "/v1/orders/o1"}), "38000"),
     "empty": (Reply(), "22P02"),
     "html": (Reply(b"<p>" + TELLTALE), "22P02"),

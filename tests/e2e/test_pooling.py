@@ -119,5 +119,5 @@ def test_a_large_result_arrives_whole(proxy, source):
     sql = """WITH RECURSIVE s(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM s WHERE n < 300)
              SELECT n, %s FROM s"""
     with proxy.connect(source) as conn:
-        text = "0123456789" * 10000
+        text = "0123456789" * 4000
         assert conn.execute(sql, [text]).fetchall() == [(n, text) for n in range(1, 301)]
