@@ -42,7 +42,6 @@ function story(entry) {
     entry.mode === 'monitor' && [badge('monitor'), ' '],
     entry.sqlstate && h('code.quiet', `${entry.sqlstate} `),
     entry.statement ? h('code', entry.statement) : entry.reason,
-    entry.outcome === 'allow' && entry.rule && !entry.reason && quiet('all checks passed'),
   ];
 }
 
