@@ -7,7 +7,7 @@ import ssl
 from collections import namedtuple
 
 from .proxy import PASSWORD
-from .system import PATIENCE, free_port
+from .system import PATIENCE, free_port, is_listening, wait_until
 
 Answer = namedtuple("Answer", "status headers text")
 
@@ -29,6 +29,7 @@ class Console:
         users = {"agent": {}, "admin": {"admin": True}, "operator": {"admin": True}}
         self.proxy = start_proxy(sources, tls=tls, settings=ours | (settings or {}), users=users,
                                  **keywords)
+        wait_until(lambda: is_listening(self.port), "the console listens")
         self.file = self.proxy.folder / "console.yaml"
         self.scheme = "https" if tls and exposed else "http"
         self.origin = f"{self.scheme}://127.0.0.1:{self.port}"
