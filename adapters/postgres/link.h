@@ -110,18 +110,18 @@ static inline struct postgres_link *postgres_link_of(struct link *link)
 
 /* login.c: all that uses libpq, and so blocks. */
 struct link *postgres_connect(struct source *source, struct error *error);
-void postgres_close(struct link *link);
+void postgres_close(struct link *base);
 bool postgres_inspect(struct source *source, struct buffer *report, struct error *error);
 void postgres_cancel(struct postgres_link *link);
 
 /* link.c: events, timers and the phases. */
-bool postgres_attach(struct link *link);
-void postgres_detach(struct link *link);
+bool postgres_attach(struct link *base);
+void postgres_detach(struct link *base);
 void postgres_submit(struct link *link, struct request *request);
-void postgres_flush(struct link *link);
-void postgres_abandon(struct link *link, struct request *request);
+void postgres_flush(struct link *base);
+void postgres_abandon(struct link *base, struct request *request);
 void postgres_resume(struct link *link);
-void postgres_release(struct link *link);
+void postgres_release(struct link *base);
 /* The round's ReadyForQuery has come. */
 void link_round_over(struct postgres_link *link);
 /* Gives up the connection. Requests that have had no row go to another. */

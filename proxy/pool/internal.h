@@ -44,6 +44,7 @@ struct slot {
     struct pool *pool;
     struct link *link;
     enum slot_state state;
+    int64_t opened;
     struct ring place;
 
     struct lease *lease;

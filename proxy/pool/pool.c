@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 enum {
-    MOST_ATTEMPTS = 3
+    MOST_ATTEMPTS = 2
 };
 
 static struct request *first_of(const struct ring *queue)
@@ -137,8 +137,10 @@ void pool_returned(struct link *link, struct request *request, const struct erro
     struct slot *slot = link->owner;
     struct pool *pool = request->pool;
 
+    /* Older connections may all be to a server that is going down, so they are no fair attempt. */
+    request->attempts += cause && slot->opened >= request->submitted;
     /* A read can be repeated, but not the transaction that went before it. */
-    if (cause && (++request->attempts == MOST_ATTEMPTS || slot->lease_requests > 1)) {
+    if (cause && (request->attempts == MOST_ATTEMPTS || slot->lease_requests > 1)) {
         fail(request, cause);
         return;
     }

@@ -226,6 +226,7 @@ bool slot_open(struct pool *pool)
 
     if (slot) {
         slot->pool = pool;
+        slot->opened = clock_monotonic();
         ring_init(&slot->place);
     }
     if (slot && run_job(slot, connect_link, on_connected)) {

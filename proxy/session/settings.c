@@ -54,14 +54,14 @@ static size_t put_scope(struct buffer *out, enum setting_scope scope, const stru
     return count;
 }
 
-static struct settings *new_settings(struct settings header, const struct buffer *text)
+static struct settings *new_settings(const struct settings *header, const struct buffer *text)
 {
-    struct settings *settings = text->failed ? NULL : malloc(sizeof *settings + header.size);
+    struct settings *settings = text->failed ? NULL : malloc(sizeof *settings + header->size);
 
     if (!settings)
         return NULL;
-    *settings = header;
-    memcpy(settings->text, buffer_slice(text).data, header.size);
+    *settings = *header;
+    memcpy(settings->text, buffer_slice(text).data, header->size);
 
     const char *timeout = settings_get(settings, "statement_timeout");
     const char *isolation = settings_get(settings, "default_transaction_isolation");
@@ -94,7 +94,7 @@ bool settings_put(struct settings **settings, const char *name, const char *valu
     header.size = (uint32_t)buffer_size(&text);
 
     bool fits = count <= LIMIT_SETTINGS && header.size <= LIMIT_SETTINGS_BYTES;
-    struct settings *fresh = fits ? new_settings(header, &text) : NULL;
+    struct settings *fresh = fits ? new_settings(&header, &text) : NULL;
     buffer_clear(&text);
     if (!fits)
         return error_set(error, SQLSTATE_PAST_LIMIT,
