@@ -7,6 +7,7 @@
 #include "adapters/web/sse.h"
 #include "adapters/web/status.h"
 #include "adapters/web/web.h"
+#include "policy/rules/template.h"
 
 enum {
     FAREWELL_MS = 1000,
@@ -85,7 +86,8 @@ static bool prepare(struct source *source, struct error *error)
     json_object_put(arguments);
     if (!is_map)
         return error_set(error, SQLSTATE_CONFIGURATION, "arguments must map names to values");
-    return site_check(&mcp->site, &rules, error);
+    return template_vet_json(arguments_of(mcp), "arguments", error) &&
+           site_check(&mcp->site, &rules, error);
 }
 
 static void forget_reply(struct mcp_link *link)

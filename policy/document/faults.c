@@ -56,8 +56,7 @@ static bool same_letter(char a, char b)
     return tolower((unsigned char)a) == tolower((unsigned char)b);
 }
 
-/* How many insertions, deletions, changes and swaps turn one into the other. Case is free. */
-static size_t distance(struct slice a, struct slice b)
+size_t faults_distance(struct slice a, struct slice b)
 {
     if (a.size > NAME_BYTES || b.size > NAME_BYTES)
         return SIZE_MAX;
@@ -85,7 +84,7 @@ static const char *nearest(struct slice name, const char *const *known)
     const char *best = NULL;
     size_t bound = (name.size / 3) + 1;
     for (const char *const *each = known; *each; each++) {
-        size_t slips = distance(name, slice_of(*each));
+        size_t slips = faults_distance(name, slice_of(*each));
         if (slips < bound) {
             best = *each;
             bound = slips;

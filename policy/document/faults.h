@@ -22,4 +22,7 @@ bool faults_no_memory(struct faults *faults);
 bool faults_unknown(struct faults *faults, unsigned line, const char *what, const char *name,
                     const char *const *known);
 
+/* How many insertions, deletions, changes and swaps turn one into the other. Case is free. */
+size_t faults_distance(struct slice a, struct slice b);
+
 void faults_clear(struct faults *faults);

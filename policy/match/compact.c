@@ -4,6 +4,7 @@
  * Whatever is not quoted and looks like syntax is refused. Read as a literal, a slip such as
  * "status != a or b" would differ from every value, and so let every row through.
  */
+#include "policy/match/lookalike.h"
 #include "policy/match/spelling.h"
 #include "protocol/values/scan.h"
 
@@ -14,11 +15,13 @@
 
 #define FORM_HINT "Write conditions as in status=delivered,total>=10,region:in:eu|us,note:is_set."
 #define QUOTE_HINT "Separate conditions with commas, and put single quotes round a literal."
+#define REFERENCE_HINT "Write ctx.NAME or arg.NAME, bare, or put single quotes round a literal."
 
 struct parser {
     struct slice rest;
     struct buffer quoted;
     struct condition *condition; /* the one being read */
+    bool in_rule;
     struct error *error;
 };
 
@@ -56,14 +59,28 @@ static bool read_quoted(struct parser *parser, struct slice *text)
 
 static bool looks_like_syntax(struct slice text)
 {
-    static const char *const signs[] = {"=", "<",    ">",    "|",          " and ", " or ", "&&",
-                                        ";", ":in:", ":is_", ":contains:", " #",    "${"};
+    static const char *const signs[] = {"=",  "<", ">",    "|",    " and ",      " or ",
+                                        "&&", ";", ":in:", ":is_", ":contains:", " #"};
 
     for (; text.size; text = slice_after(text, 1))
         for (size_t i = 0; i < COUNT_OF(signs); i++)
             if (slice_starts_folded(text, signs[i]))
                 return true;
     return false;
+}
+
+bool term_looks_bound(struct slice text, bool in_rule)
+{
+    static const char *const starts[] = {"ctx.", "ctx:", "ctx[",  "context.", "arg.",
+                                         "arg:", "arg[", "args.", "args["};
+    struct slice whole = lookalike_whole(text);
+
+    for (size_t i = 0; i < COUNT_OF(starts); i++)
+        if (slice_starts_folded(text, starts[i]))
+            return true;
+    return (whole.data && text.data[0] != '@') || lookalike_within(text, "") ||
+           memchr(text.data, '{', text.size) || slice_is(text, "%s") || slice_is(text, "$1") ||
+           slice_is(text, "?") || (in_rule && slice_is(text, "value"));
 }
 
 /* "nowhere" and "now-playing" are words. */
@@ -95,13 +112,16 @@ static bool add_bare_term(struct parser *parser, struct slice text)
         return refuse(parser, "has no value", "Write '' for empty text.");
     if (slice_is_folded(text, "null"))
         return refuse(parser, "cannot compare with null", "Use :is_empty or :is_set.");
-    if (looks_like_syntax(text) || text.data[0] == '[' || text.data[0] == '!')
-        return refuse(parser, "has a value that must be quoted", QUOTE_HINT);
+    if (looks_like_syntax(text) || strchr("[!", text.data[0]))
+        return refuse(parser, "has a value that must be quoted",
+                      lookalike_whole(text).data ? REFERENCE_HINT : QUOTE_HINT);
     for (size_t i = 0; i < COUNT_OF(references); i++)
         if (scan_word(&text, references[i].prefix))
             return condition_add_term(parser->condition, references[i].kind, text, parser->error);
     if (scan_now(&text))
         return condition_add_now(parser->condition, text, parser->error);
+    if (term_looks_bound(text, parser->in_rule) || text.data[0] == '(')
+        return refuse(parser, "has a value that looks like a binding", REFERENCE_HINT);
     return condition_add_term(parser->condition, TERM_LITERAL, text, parser->error);
 }
 
@@ -192,9 +212,10 @@ static bool read_conditions(struct parser *parser, struct conditions *conditions
     return parser->rest.size == 0 || refuse(parser, "is followed by stray text", QUOTE_HINT);
 }
 
-bool compact_parse(struct conditions *conditions, struct slice text, struct error *error)
+bool compact_parse(struct conditions *conditions, struct slice text, bool in_rule,
+                   struct error *error)
 {
-    struct parser parser = {.rest = slice_trim(text), .error = error};
+    struct parser parser = {.rest = slice_trim(text), .in_rule = in_rule, .error = error};
     bool ok = read_conditions(&parser, conditions);
 
     buffer_clear(&parser.quoted);

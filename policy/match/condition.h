@@ -51,7 +51,7 @@ struct conditions {
 MUST_CHECK bool conditions_parse(struct conditions *conditions, struct slice text,
                                  struct error *error);
 
-/* Adds conditions from a list or a compact scalar. On failure `culprit` is the node at fault. */
+/* Adds a rule's conditions: a list, or compact text. On failure `culprit` is the node at fault. */
 MUST_CHECK bool conditions_load(struct conditions *conditions, const struct node *node,
                                 const struct node **culprit, struct error *error);
 

@@ -11,6 +11,7 @@ struct loader {
     struct conditions *conditions;
     struct condition *condition; /* the one being read */
     const struct node **culprit;
+    bool in_rule;
     struct error *error;
 };
 
@@ -44,6 +45,9 @@ static bool load_term(const struct loader *loader, enum term_kind kind, const st
         return refuse(loader, "has no value", "To test for NULL, use is_empty or is_set.");
     if (node->kind != NODE_SCALAR)
         return refuse(loader, "needs a single value", "Only the operator \"in\" takes a list.");
+    if (kind == TERM_LITERAL && !node->quoted && term_looks_bound(text, loader->in_rule))
+        return refuse(loader, "has a value that looks like a binding",
+                      "Write ctx: NAME or arg: NAME in place of value, or quote a literal.");
     if (kind != TERM_NOW)
         return condition_add_term(loader->condition, kind, text, loader->error);
     if (!scan_word(&text, "now") && slice_is_folded(text, "true"))
@@ -123,28 +127,36 @@ static bool load_item(struct loader *loader, const struct node *node)
 {
     *loader->culprit = node;
     if (node->kind == NODE_SCALAR)
-        return compact_parse(loader->conditions, slice_of(node->text), loader->error);
+        return compact_parse(loader->conditions, slice_of(node->text), loader->in_rule,
+                             loader->error);
     if (node->kind == NODE_MAP)
         return load_map(loader, node);
     error_set(loader->error, SQLSTATE_BAD_PARAMETER, "a condition must be a map or compact text");
     return error_hint(loader->error, KEYS_HINT);
 }
 
-bool conditions_load(struct conditions *conditions, const struct node *node,
-                     const struct node **culprit, struct error *error)
+static bool load_items(struct loader loader, const struct node *node)
 {
-    struct loader loader = {.conditions = conditions, .culprit = culprit, .error = error};
     const struct node *items = node->kind == NODE_LIST ? node->children : node;
     size_t count = node->kind == NODE_LIST ? node->count : 1;
-    size_t before = conditions->count;
+    size_t before = loader.conditions->count;
 
     for (size_t i = 0; i < count; i++) {
         if (!load_item(&loader, &items[i])) {
-            conditions_truncate(conditions, before);
+            conditions_truncate(loader.conditions, before);
             return false;
         }
     }
     return true;
+}
+
+bool conditions_load(struct conditions *conditions, const struct node *node,
+                     const struct node **culprit, struct error *error)
+{
+    return load_items(
+        (struct loader){
+            .conditions = conditions, .culprit = culprit, .in_rule = true, .error = error},
+        node);
 }
 
 static bool parse_plain(struct conditions *conditions, struct slice text, struct error *error)
@@ -153,7 +165,7 @@ static bool parse_plain(struct conditions *conditions, struct slice text, struct
     size_t before = conditions->count;
 
     if (scan_while(&start, "[{-#").size == 0) {
-        if (compact_parse(conditions, text, error))
+        if (compact_parse(conditions, text, false, error))
             return true;
         conditions_truncate(conditions, before);
         return false;
@@ -164,7 +176,8 @@ static bool parse_plain(struct conditions *conditions, struct slice text, struct
     struct node *root = document_parse(text, &line, error);
     if (!root)
         return false;
-    bool ok = conditions_load(conditions, root, &culprit, error);
+    bool ok = load_items(
+        (struct loader){.conditions = conditions, .culprit = &culprit, .error = error}, root);
     document_free(root);
     return ok;
 }

@@ -5,6 +5,7 @@ sources += files(
   'json.c',
   'judge.c',
   'load.c',
+  'lookalike.c',
   'match.c',
   'matcher.c',
   'value.c',

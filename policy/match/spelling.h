@@ -23,6 +23,9 @@ bool operation_has_terms(enum operation operation);
 bool condition_refuse(struct slice column, const char *problem, const char *hint,
                       struct error *error);
 
+/* Whether unquoted text was meant as a reference. In a rule, so is the word `value`. */
+bool term_looks_bound(struct slice text, bool in_rule);
+
 /* On failure the list may have grown. */
-MUST_CHECK bool compact_parse(struct conditions *conditions, struct slice text,
+MUST_CHECK bool compact_parse(struct conditions *conditions, struct slice text, bool in_rule,
                               struct error *error);

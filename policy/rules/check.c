@@ -98,7 +98,13 @@ static void load_query(struct check *check, const struct node *node, struct faul
 static void add_names(struct check *check, const struct node *node, const char *text,
                       struct faults *faults)
 {
-    if (strstr(text, "%(value)s") || strstr(text, "${env:"))
+    struct error error;
+    bool spelt = text == check->path ? template_vet_path(slice_of(text), &error)
+                                     : template_vet_json(text, node->key, &error);
+
+    if (!spelt)
+        faults_add_error(faults, node->line, &error);
+    else if (strstr(text, "${env:"))
         faults_add(faults, node->line, "\"%s\" takes only bindings of the form {name}", node->key);
     else if (!template_names(slice_of(text), &check->bindings))
         faults_no_memory(faults);
@@ -165,6 +171,16 @@ static void load_select(struct check *check, const struct node *select, struct f
     check->select = copy_text(text, faults);
 }
 
+/* With no binding, a slip such as /disputes/value would be "absent" for every action. */
+static void require_binding(const struct check *check, const struct node *path,
+                            struct faults *faults)
+{
+    if (check->absent_status_count && !check->bindings.count)
+        faults_add(faults, path->line,
+                   "a check with \"absent_status\" must name what it looks for, as in "
+                   "/disputes/{value}");
+}
+
 static void load_lookup(struct check *check, const struct node *node, struct faults *faults)
 {
     static const char *const methods[] = {"GET", "POST", NULL};
@@ -177,11 +193,14 @@ static void load_lookup(struct check *check, const struct node *node, struct fau
         refuse_keys(node, path_keys, "a check without a \"path\"", faults);
         return;
     }
+    size_t known = faults->count;
     load_path(check, path, faults);
     check->post = shape_choice(node_get(node, "method"), methods, faults) == 1;
     if (body)
         load_body(check, body, faults);
     load_statuses(check, node_get(node, "absent_status"), faults);
+    if (faults->count == known)
+        require_binding(check, path, faults);
 }
 
 static void vet_lookup(const struct check *check, const struct rule_source *source, unsigned line,

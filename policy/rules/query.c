@@ -1,5 +1,7 @@
 #include "policy/rules/query.h"
 
+#include "policy/match/lookalike.h"
+
 #include <ctype.h>
 
 struct rewriter {
@@ -173,7 +175,8 @@ static bool quotes_binding(struct slice token)
 {
     struct slice name;
 
-    if (slice_is(token, "':value'") || slice_is(token, "'{value}'"))
+    if (at(token, 0) == '\'' && token.size > 2 &&
+        lookalike_is_binding_name(lookalike_whole((struct slice){token.data + 1, token.size - 2})))
         return true;
     for (size_t i = 0; i < token.size; i++) {
         if (slice_starts(slice_after(token, i), "%%"))
@@ -203,6 +206,10 @@ static bool is_foreign_placeholder(struct slice text, enum dialect dialect)
         return !in_word(at(text, 2));
     if (at(text, 0) == '$')
         return isdigit((unsigned char)at(text, 1));
+    /* To MySQL it is a variable, and so NULL. */
+    if (at(text, 0) == '@' && dialect == DIALECT_MYSQL)
+        return slice_is((struct slice){text.data, word_end(text, 1)}, "@value") ||
+               slice_starts(text, "@ctx.") || slice_starts(text, "@arg.");
     return slice_starts(text, "{value}") || (at(text, 0) == '?' && dialect != DIALECT_POSTGRES) ||
            (slice_starts(text, ":value") && dialect == DIALECT_MYSQL);
 }

@@ -1,5 +1,10 @@
 #include "policy/rules/template.h"
 
+#include "policy/match/json.h"
+#include "policy/match/lookalike.h"
+
+#include <json-c/json_visit.h>
+
 static bool starts_name(char c)
 {
     return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_';
@@ -21,21 +26,13 @@ static size_t hole_size(struct slice text)
     return end < text.size && text.data[end] == '}' ? end + 1 : 0;
 }
 
-/* The size of the "{{name}}" that the text starts with, or 0. */
-static size_t escape_size(struct slice text)
-{
-    size_t inner = slice_starts(text, "{") ? hole_size(slice_after(text, 1)) : 0;
-    return inner > 0 && slice_starts(slice_after(text, inner + 1), "}") ? inner + 2 : 0;
-}
-
 bool template_next(struct slice *rest, struct template_part *part)
 {
     if (rest->size == 0)
         return false;
-    size_t hole = hole_size(*rest);
-    size_t size = hole > 0 ? hole : escape_size(*rest);
+    size_t size = hole_size(*rest);
     if (size > 0) {
-        *part = (struct template_part){{rest->data + 1, size - 2}, hole > 0};
+        *part = (struct template_part){{rest->data + 1, size - 2}, true};
     } else {
         const char *brace = memchr(rest->data + 1, '{', rest->size - 1);
         size = brace ? (size_t)(brace - rest->data) : rest->size;
@@ -53,4 +50,39 @@ bool template_names(struct slice text, struct strings *names)
             return false;
     }
     return true;
+}
+
+static bool refuse_spelling(const char *what, const char *advice, struct error *error)
+{
+    error_set(error, SQLSTATE_BAD_PARAMETER, "\"%s\" takes only bindings of the form {name}", what);
+    return error_hint(error, "Write {value}, {ctx.NAME} or {arg.NAME}.%s", advice);
+}
+
+bool template_vet_path(struct slice path, struct error *error)
+{
+    return !lookalike_within(path, "/?&=,;") ||
+           refuse_spelling("path", " Percent-encode a sign that stands for itself.", error);
+}
+
+static int find_lookalike(struct json_object *node, int flags, struct json_object *parent,
+                          const char *key, size_t *index, void *context)
+{
+    (void)flags, (void)parent, (void)key, (void)index;
+    if (!json_object_is_type(node, json_type_string) ||
+        !lookalike_within(exact_json_text(node), ""))
+        return JSON_C_VISIT_RETURN_CONTINUE;
+    *(bool *)context = true;
+    return JSON_C_VISIT_RETURN_STOP;
+}
+
+bool template_vet_json(const char *json, const char *what, struct error *error)
+{
+    struct json_object *root = NULL;
+    bool found = false;
+
+    if (!exact_json_parse(slice_of(json), &root, error))
+        return false;
+    json_c_visit(root, 0, find_lookalike, &found);
+    json_object_put(root);
+    return !found || refuse_spelling(what, "", error);
 }

@@ -1,9 +1,10 @@
 /*
  * Text with holes, as in "/orders/{value}". A name is a letter or "_", then letters, digits, "_",
- * "-" or ".". "{{name}}" is the text "{name}", and any other brace stands for itself.
+ * "-" or ".". Any other brace stands for itself.
  */
 #pragma once
 
+#include "protocol/error.h"
 #include "protocol/pairs.h"
 
 struct template_part {
@@ -19,3 +20,7 @@ bool template_next(struct slice *rest, struct template_part *part);
  * Fails only without memory.
  */
 MUST_CHECK bool template_names(struct slice text, struct strings *names);
+
+/* These refuse a binding in another spelling, such as :name or ${name}. They quote no text. */
+MUST_CHECK bool template_vet_path(struct slice path, struct error *error);
+MUST_CHECK bool template_vet_json(const char *json, const char *what, struct error *error);

@@ -210,7 +210,8 @@ static bool start_fetch(struct grounding *grounding, struct slice arguments, str
     if (path.size > FETCH_PATH_BYTES)
         return error_set(error, SQLSTATE_PAST_LIMIT, "path is longer than %d bytes",
                          FETCH_PATH_BYTES);
-    if (!action_read(&grounding->action, arguments, (struct slice){0}, &caller->context, error))
+    if (!template_vet_path(path, error) ||
+        !action_read(&grounding->action, arguments, (struct slice){0}, &caller->context, error))
         return false;
     struct fetch *fetch = pool ? malloc(sizeof *fetch) : NULL;
     if (!fetch)

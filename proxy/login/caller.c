@@ -2,6 +2,7 @@
 
 #include "policy/match/condition.h"
 #include "policy/rules/rules.h"
+#include "protocol/values/scan.h"
 
 struct builder {
     struct caller *caller;
@@ -155,6 +156,41 @@ static bool take_parameter(struct builder *builder, const struct pair *pair, str
                              "ground.rule.NAME.");
 }
 
+static bool is_nearly_ground(struct slice prefix)
+{
+    return slice_is(prefix, "gw") || faults_distance(prefix, SLICE("ground")) <= 2 ||
+           faults_distance(prefix, SLICE("groundwire")) <= 3;
+}
+
+/* Refuses `key` if what follows its prefix is, within one slip, the rest of one of ours. */
+static bool check_suffix(const char *key, struct slice rest, struct error *error)
+{
+    struct slice word = scan_until(&rest, "._");
+    struct slice name = slice_after(rest, 1);
+
+    for (const struct parameter *row = parameters; row < parameters + COUNT_OF(parameters); row++) {
+        struct slice ours = slice_of(row->prefix + strlen("ground."));
+        if (row->named == (name.size > 0) && faults_distance(word, scan_until(&ours, ".")) <= 1)
+            return error_set(error, SQLSTATE_UNDEFINED_OBJECT,
+                             "unrecognized startup parameter \"%s\"; did you mean \"%s%.*s\"?", key,
+                             row->prefix, SLICE_ARGS(name));
+    }
+    return true;
+}
+
+/* Any dotted name is a valid setting, so a slip in the prefix would silently drop a match. */
+static bool check_near_misses(const struct pairs *settings, struct error *error)
+{
+    for (size_t i = 0; i < settings->count; i++) {
+        struct slice key = slice_of(settings->items[i].name);
+        for (size_t at = 0; at < key.size; at++)
+            if (strchr("._:", key.data[at]) && is_nearly_ground((struct slice){key.data, at}) &&
+                !check_suffix(key.data, slice_after(key, at + 1), error))
+                return false;
+    }
+    return true;
+}
+
 static bool take_all(struct builder *builder, const struct pairs *ground, struct error *error)
 {
     const struct user *user = builder->caller->user;
@@ -190,6 +226,7 @@ bool caller_build(struct caller *caller, const struct startup *startup, struct e
 {
     struct builder builder = {.caller = caller, .expect = EXPECT_ROW};
     bool built = find_source(caller, startup->database, error) &&
+                 check_near_misses(&startup->settings, error) &&
                  take_all(&builder, &startup->ground, error) && settle_match(&builder, error);
 
     conditions_clear(&builder.conditions);

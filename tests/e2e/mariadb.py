@@ -52,7 +52,7 @@ class Server:
             self._start(certificates)
             schema = (GUARD / "schema-mysql.sql").read_text(encoding="utf-8")
             schema = schema.replace("{mark}", str(self.mark))
-            self._root = self._open_client()
+            self._root = self._cleanup.enter_context(self.session())
             self.sql(f"{LOGINS} USE billing;\n{schema if self.is_mariadb else for_oracle(schema)}")
         except BaseException:
             self.close()
@@ -95,19 +95,21 @@ class Server:
     def close(self):
         self._cleanup.close()
 
-    def _open_client(self):
-        return self._cleanup.enter_context(subprocess.Popen(
+    def session(self):
+        """Another session of root's, for `sql`. It ends with its `with` block."""
+        return subprocess.Popen(
             ["mariadb", "--no-defaults", f"--socket={self.folder}/socket", "--user=root",
              "--batch", "--raw", "--unbuffered", "--force", "--skip-column-names",
              "--default-character-set=utf8mb4"],
             stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
-            encoding="utf-8"))
+            encoding="utf-8")
 
-    def sql(self, script):
-        """Runs a script in root's one session, and returns the rows of its results as text."""
-        print(f"{script.rstrip().rstrip(';')};\nSELECT '{END}';", file=self._root.stdin, flush=True)
-        lines = list(itertools.takewhile(f"{END}\n".__ne__, self._root.stdout))
-        assert self._root.poll() is None, lines
+    def sql(self, script, session=None):
+        """Runs a script, by default in root's shared session, and returns its rows as text."""
+        client = session or self._root
+        print(f"{script.rstrip().rstrip(';')};\nSELECT '{END}';", file=client.stdin, flush=True)
+        lines = list(itertools.takewhile(f"{END}\n".__ne__, client.stdout))
+        assert client.poll() is None, lines
         assert not any(line.startswith("ERROR ") for line in lines), lines
         return [tuple(line[:-1].split("\t")) for line in lines]
 

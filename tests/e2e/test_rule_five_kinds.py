@@ -17,16 +17,6 @@ def threads_in(server, state):
     return server.sql(f"SELECT id FROM information_schema.processlist WHERE state = '{state}'")
 
 
-@contextlib.contextmanager
-def orders_locked(server, threads):
-    threads.submit(server.sql, f"LOCK TABLES orders WRITE; DO SLEEP({PATIENCE})")
-    [(holder,)] = wait_until(lambda: threads_in(server, "User sleep"), "the table is locked")
-    try:
-        yield
-    finally:
-        server.sql(f"KILL {holder}")
-
-
 def test_all_are_asked_at_once(start_proxy, database, mariadb, sqlite_path):  # noqa: F811
     released = threading.Event()
     record = {"customer_id": "c1", "status": "delivered", "refundable_balance": 120.5}
@@ -61,7 +51,7 @@ def test_all_are_asked_at_once(start_proxy, database, mariadb, sqlite_path):  # 
             gates.enter_context(contextlib.closing(sqlite3.connect(sqlite_path))).execute(
                 "BEGIN EXCLUSIVE")
             gates.enter_context(database.admin.connect(autocommit=False)).execute("LOCK orders")
-            gates.enter_context(orders_locked(mariadb, threads))
+            mariadb.sql("LOCK TABLES billing.orders WRITE", gates.enter_context(mariadb.session()))
             pending = threads.submit(outcomes, 100)
             wait_until(lambda: database.backends("wait_event_type = 'Lock'")
                        and threads_in(mariadb, "Waiting for table metadata lock")

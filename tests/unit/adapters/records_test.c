@@ -24,7 +24,7 @@ static struct json_object *parse(const char *text)
 static const char *const templates[][2] = {
     {JSON({"a":"{n}","b":["{t}","{s}",1.50]}), JSON({"a":19.90,"b":[true,"\"{n}",1.50]})},
     {JSON({"{n}":"{n} or {s}"}), JSON({"{n}":"19.90 or \"{n}"})},
-    {JSON(["{ order { id } }","{{n}}",""]), JSON(["{ order { id } }","{n}",""])},
+    {JSON(["{ order { id } }",""]), JSON(["{ order { id } }",""])},
     {JSON("{n}"), "19.90"},
     {JSON(["{big}"]), "[123456789012345678901234567890]"},
     {JSON(["{n}","{missing}"]), NULL},

@@ -38,6 +38,10 @@ static const struct {
     {DIALECT_POSTGRES, "id = %(value)"},
     {DIALECT_POSTGRES, "id = %(value)d"},
     {DIALECT_SQLITE, "id = ?"},
+    {DIALECT_POSTGRES, "id = '${value}'"},
+    {DIALECT_POSTGRES, "id = '{{ value }}'"},
+    {DIALECT_POSTGRES, "id = '{ctx.c}'"},
+    {DIALECT_MYSQL, "id = @value"},
     {DIALECT_MYSQL, "id = :value"},
 };
 

@@ -7,7 +7,7 @@ static const char *const templates[][2] = {
     {"", ""},
     {"/a/{value}/{b_2.c-d}", "/a/<value>/<b_2.c-d>"},
     {"{a}{b}", "<a><b>"},
-    {"{{a}} {{a} {a}}", "{a} {<a> <a>}"},
+    {"{{a}} {{a} {a}}", "{<a>} {<a> <a>}"},
     {"{} { a } {1} {a", "{} { a } {1} {a"},
 };
 
@@ -27,7 +27,7 @@ START_TEST(names_are_listed_once)
 {
     struct strings names = {0};
 
-    ck_assert(template_names(SLICE("{\"a\":{\"b\":\"{x} {y} {x} {{z}}\"}}"), &names));
+    ck_assert(template_names(SLICE("{\"a\":{\"b\":\"{x} {y} {x}\"}}"), &names));
     ck_assert_uint_eq(names.count, 2);
     ck_assert_str_eq(names.items[0], "x");
     ck_assert_str_eq(names.items[1], "y");
@@ -35,8 +35,43 @@ START_TEST(names_are_listed_once)
 }
 END_TEST
 
+static const char *const misspelt[] = {
+    "/d/:value", "/d/:id/x", "/d/${value}", "/d/$id",       "/d/{{id}}",   "/d/<id>",
+    "/d/(id)",   "/d/[id]",  "/d/%(id)s",   "/d?o=:id&a=1", "/d/x-$value", "/d/@ctx.c",
+};
+static const char *const well_spelt[] = {
+    "/v1/items:search",   "/v1/{value}:cancel",  "/Orders({value})/$count", "/o?$filter=a&$top={n}",
+    "/o?filter[value]=1", "/o?fields=items(id)", "/@scope/{value}",         "/d/%3Ame",
+};
+
+START_TEST(another_spelling_in_a_path_is_refused)
+{
+    struct error error;
+
+    for (size_t i = 0; i < COUNT_OF(misspelt); i++)
+        ck_assert_msg(!template_vet_path(slice_of(misspelt[i]), &error), "%s", misspelt[i]);
+    for (size_t i = 0; i < COUNT_OF(well_spelt); i++)
+        ck_assert_msg(template_vet_path(slice_of(well_spelt[i]), &error), "%s", well_spelt[i]);
+}
+END_TEST
+
+START_TEST(another_spelling_in_json_is_refused)
+{
+    struct error error;
+
+    ck_assert(!template_vet_json("{\"a\":[\"$id\"]}", "body", &error));
+    ck_assert(!template_vet_json("{\"a\":\"id:{{ id }}\"}", "body", &error));
+    ck_assert(!template_vet_json("{\"a\":\"{ value }\"}", "body", &error));
+    ck_assert(template_vet_json("{\"$eq\":true,\"b\":\"#{value} (net)\",\"q\":"
+                                "\"query($value: ID) { o(id: $value) { value } }\"}",
+                                "body", &error));
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, another_spelling_in_a_path_is_refused);
+    tcase_add_test(tests, another_spelling_in_json_is_refused);
     tcase_add_loop_test(tests, only_a_name_in_braces_is_a_hole, 0, COUNT_OF(templates));
     tcase_add_test(tests, names_are_listed_once);
 }
