@@ -115,7 +115,7 @@ class Rig:
                         "--locale=C.UTF-8", "-A", "trust", "--auth-host=scram-sha-256", data],
                        check=True, capture_output=True, cwd=self.folder, **ACCOUNT)
         settings = ["listen_addresses=127.0.0.1", f"unix_socket_directories={self.folder}",
-                    "fsync=off", "autovacuum=off", "ssl=on",
+                    "max_connections=200", "fsync=off", "autovacuum=off", "ssl=on",
                     f"ssl_cert_file={self.folder}/server.crt",
                     f"ssl_key_file={self.folder}/server.key"]
         command: list[str | Path] = [self.bin / "postgres", "-D", data, "-p", str(port)]
@@ -149,7 +149,7 @@ class Rig:
             f"auth_type = {setup.login}\nauth_file = users.txt\npool_mode = {setup.pool_mode}\n"
             f"default_pool_size = {setup.pool_size}\nmax_client_conn = 10000\n"
             f"listen_backlog = 4096\nserver_tls_sslmode = disable\n"
-            f"log_connections = 0\nlog_disconnections = 0\n{tls if setup.tls else ''}")
+            f"log_disconnections = 0\n{tls if setup.tls else ''}")
         with running(["/usr/sbin/pgbouncer", "pgbouncer.ini"], port, self.folder / "pgbouncer.log",
                      **ACCOUNT) as pid:
             yield Server(port, pid, self.ca if setup.tls else None)

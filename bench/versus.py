@@ -96,8 +96,11 @@ def idle_memory(bench: Bench) -> Iterator[Figure]:
     def growth(server: Server) -> float:
         with contextlib.ExitStack() as stack:
             def connect() -> None:
-                conn = stack.enter_context(psycopg.connect(server.dsn(), autocommit=True))
-                conn.execute(LOOKUP.replace(":id", "%s"), [1])
+                # Psycopg's own waiting uses select(), which cannot take so many descriptors.
+                conn = psycopg.pq.PGconn.connect(f"{server.dsn()} application_name=agent".encode())
+                stack.callback(conn.finish)
+                if conn.exec_params(LOOKUP.replace(":id", "$1").encode(), [b"1"]).ntuples != 1:
+                    raise SystemExit(conn.error_message)
 
             timed(connect, 100)
             before = server.memory()

@@ -1,12 +1,15 @@
 #include "runtime/loop.h"
 
 #include <pthread.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <time.h>
 #include <unistd.h>
 
 enum {
+    LINGER_US = 150,
+    DIALOGUE_STREAK = 4,
     SPARE_COUNT = 256,
     SPARE_BYTES = 16 << 10,
 };
@@ -20,6 +23,10 @@ struct loop {
     struct event_base *base;
     size_t holds;
     bool stopping;
+
+    bool stirred;    /* input has come in this turn */
+    int talkers[2];  /* the sockets that it last came from */
+    unsigned streak; /* how often it has come promptly, and from no other */
 
     pthread_mutex_t lock; /* guards `posted` */
     struct tasks posted;
@@ -131,10 +138,45 @@ struct event_base *loop_base(const struct loop *loop)
     return loop->base;
 }
 
+void loop_stir(struct loop *loop, int fd)
+{
+    loop->stirred = true;
+    if (fd == loop->talkers[0] || fd == loop->talkers[1]) {
+        loop->streak += loop->streak < DIALOGUE_STREAK;
+        return;
+    }
+    loop->talkers[1] = loop->talkers[0];
+    loop->talkers[0] = fd;
+    loop->streak = 0;
+}
+
+/* Looks for input without sleeping. Any other thread that can run goes first. */
+static void linger(struct loop *loop, int64_t since)
+{
+    while (!loop->stirred && !loop->stopping && clock_monotonic() - since < LINGER_US) {
+        sched_yield();
+        event_base_loop(loop->base, EVLOOP_ONCE | EVLOOP_NONBLOCK);
+    }
+}
+
+/*
+ * Waking a thread takes about as long as a quick statement. So while one client and its Source
+ * answer each other quickly, the loop stays awake. With more, sleeping gathers work into batches.
+ */
 void loop_run(struct loop *loop)
 {
-    while (!loop->stopping || loop->holds || loop->deferred.first)
-        event_base_loop(loop->base, EVLOOP_ONCE);
+    while (!loop->stopping || loop->holds || loop->deferred.first) {
+        int64_t since = clock_monotonic();
+
+        loop->stirred = false;
+        if (loop->streak == DIALOGUE_STREAK && !loop->stopping) {
+            linger(loop, since);
+            loop->streak = loop->stirred ? loop->streak : 0;
+        } else {
+            event_base_loop(loop->base, EVLOOP_ONCE);
+            loop->streak = clock_monotonic() - since < 2 * LINGER_US ? loop->streak : 0;
+        }
+    }
     loop->stopping = false;
 }
 

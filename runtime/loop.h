@@ -24,6 +24,9 @@ struct event_base *loop_base(const struct loop *loop);
 void loop_run(struct loop *loop);
 void loop_stop(struct loop *loop);
 
+/* Says that a socket has input. */
+void loop_stir(struct loop *loop, int fd);
+
 /* Keeps the loop alive for a task that another thread will post to it. */
 void loop_hold(struct loop *loop);
 void loop_release(struct loop *loop);

@@ -53,6 +53,7 @@ static enum transfer read_some(struct stream *stream, size_t least_room)
 
 static enum transfer receive(struct stream *stream)
 {
+    loop_stir(stream->loop, stream->fd);
     loop_lend(stream->loop, &stream->in);
     enum transfer first = read_some(stream, LEAST_ROOM);
     enum transfer last = first;
@@ -173,6 +174,17 @@ void stream_detach(struct stream *stream)
     stop_waiting(stream);
     event_del(&stream->readable);
     stream->loop = NULL;
+}
+
+bool stream_move(struct stream *to, struct stream *from, stream_handler *handler)
+{
+    stop_waiting(from);
+    *to = *from;
+    /* While both watch the socket, neither change needs a system call. */
+    bool attached = stream_attach(to, from->loop, handler);
+    stream_detach(from);
+    *from = (struct stream){.fd = -1};
+    return attached;
 }
 
 void stream_clear(struct stream *stream)

@@ -122,9 +122,7 @@ static bool admit(struct login *login)
         return false;
     record(login, "");
     stream_consume(&login->stream, 0);
-    stream_detach(&login->stream);
     session_start(login->worker, &login->stream, &login->caller, &login->startup.settings);
-    login->stream = (struct stream){.fd = -1};
     login->caller = (struct caller){0};
     retire(login);
     return true;

@@ -81,6 +81,15 @@ void pool_resume(struct request *request)
         request->pool->source->adapter->resume(request->link);
 }
 
+static void explain_wait(const struct source *source, struct error *error)
+{
+    error_detail(error, "No connection to source \"%s\" became free in time.", source->name);
+    error_hint(error,
+               "Try again, or raise its pool_size. A transaction keeps a connection until it "
+               "ends if it has read now(), has a cursor or is REPEATABLE READ; so commit "
+               "sooner, or use autocommit.");
+}
+
 static void on_deadline(evutil_socket_t fd, short what, void *argument)
 {
     struct request *request = argument;
@@ -96,8 +105,7 @@ static void on_deadline(evutil_socket_t fd, short what, void *argument)
     if (request->link)
         error_hint(&error, "Ask for less, for example with a narrower WHERE or a LIMIT.");
     else
-        error_detail(&error, "No connection to source \"%s\" became free in time.",
-                     request->pool->source->name);
+        explain_wait(request->pool->source, &error);
     request->quick = false;
     stop_work(request);
     fail(request, &error);

@@ -334,7 +334,6 @@ void session_start(struct worker *worker, struct stream *stream, struct caller *
         worker_client_left(worker);
         return;
     }
-    session->stream = *stream;
     session->worker = worker;
     session->caller = *caller;
     session->source = caller->user->sql ? caller->source : NULL;
@@ -343,7 +342,7 @@ void session_start(struct worker *worker, struct stream *stream, struct caller *
     session->transaction.state = TRANSACTION_IMPLICIT;
     ring_init(&session->prepared_list);
     ring_init(&session->portal_list);
-    if (stream_attach(&session->stream, worker->loop, on_stream) && sessions_add(session))
+    if (stream_move(&session->stream, stream, on_stream) && sessions_add(session))
         greeting_start(session, settings);
     else
         session_close(session, NULL);

@@ -17,7 +17,7 @@ void sessions_clear(struct worker *worker);
 void sessions_drain(struct worker *worker, bool force);
 
 /*
- * Takes a detached stream, whose `out` ends with AuthenticationOk, and the caller; also on failure.
+ * Takes the stream, whose `out` ends with AuthenticationOk, and the caller; also on failure.
  * `settings` is borrowed: the startup parameters, with names in lower case, less user, database,
  * options, replication, _pq_.* and ground.*.
  */

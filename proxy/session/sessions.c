@@ -2,8 +2,8 @@
 #include "proxy/session/internal.h"
 
 #include <openssl/crypto.h>
-#include <openssl/rand.h>
 #include <stdlib.h>
+#include <sys/random.h>
 
 /* A process id is a worker's index, then a slot, plus one so that it is never 0. */
 enum {
@@ -61,7 +61,7 @@ bool sessions_add(struct session *session)
     /* Some are always left free, so that the search is short. */
     if (sessions->used >= sessions->slot_count - sessions->slot_count / 8 && !grow(sessions))
         return false;
-    if (RAND_bytes((unsigned char *)&session->secret, sizeof session->secret) != 1)
+    if (getrandom(&session->secret, sizeof session->secret, 0) != sizeof session->secret)
         return false;
     do
         sessions->next_slot = (sessions->next_slot + 1) % sessions->slot_count;
