@@ -58,8 +58,8 @@ struct request {
     int timeout_ms;     /* 0 for the Source's own, which is also the ceiling */
     struct request_session session;
     struct lease *lease; /* the transaction to run in; NULL for one of its own */
-    bool repeated;       /* seen before, so worth preparing */
-    bool quick;          /* known to be quick, so it may share a write */
+    bool repeated;       /* seen before, so worth preparing; the pool clears it if it was slow */
+    uint64_t shape;      /* alike for requests that should take as long as each other; or 0 */
     /* The body is borrowed for the call. It may abandon the request. */
     void (*reply)(struct request *request, struct message message);
     /* Called once, last, and never from within the call that submitted the request. */
@@ -81,6 +81,7 @@ struct request {
     int64_t submitted;
     int64_t started; /* when a link took it */
     unsigned attempts;
+    bool quick; /* so it may share a write */
 };
 
 /* As SHOW prints them, by `enum isolation`. */

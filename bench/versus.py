@@ -99,9 +99,11 @@ def idle_memory(bench: Bench) -> Iterator[Figure]:
                 # Psycopg's own waiting uses select(), which cannot take so many descriptors.
                 conn = psycopg.pq.PGconn.connect(f"{server.dsn()} application_name=agent".encode())
                 stack.callback(conn.finish)
-                if conn.exec_params(LOOKUP.replace(":id", "$1").encode(), [b"1"]).ntuples != 1:
+                if conn.exec_params(LOOKUP.replace(":id", "$1").encode(), [b"1"], [23]).ntuples != 1:
                     raise SystemExit(conn.error_message)
 
+            # These fill what does not grow with the clients, such as the audit log's queue.
+            timed(lambda: psycopg.pq.PGconn.connect(server.dsn().encode()).finish(), 20_000)
             timed(connect, 100)
             before = server.memory()
             timed(connect, count)

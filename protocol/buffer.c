@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 enum {
-    FIRST_CAPACITY = 64,
+    FIRST_CAPACITY = 24,
     KEPT_CAPACITY = 4 << 10,
 };
 
@@ -44,21 +44,10 @@ static bool make_room(struct buffer *buffer, size_t size)
     return true;
 }
 
-char *buffer_reserve(struct buffer *buffer, size_t size)
+bool buffer_grow(struct buffer *buffer, size_t size)
 {
-    if (!buffer->failed && (!buffer->data || buffer->capacity - buffer->end < size))
-        buffer->failed = !make_room(buffer, size);
-    return buffer->failed ? NULL : buffer->data + buffer->end;
-}
-
-void buffer_put(struct buffer *buffer, struct slice bytes)
-{
-    char *room = bytes.size ? buffer_reserve(buffer, bytes.size) : NULL;
-
-    if (!room)
-        return;
-    memcpy(room, bytes.data, bytes.size);
-    buffer->end += bytes.size;
+    buffer->failed = buffer->failed || !make_room(buffer, size);
+    return !buffer->failed;
 }
 
 void buffer_put_string(struct buffer *buffer, struct slice text)
@@ -92,20 +81,21 @@ void buffer_put_u64(struct buffer *buffer, uint64_t value)
 
 void buffer_printf(struct buffer *buffer, const char *format, ...)
 {
-    va_list arguments;
+    /* If the text does not fit in what is free, the first pass has measured it. */
+    for (size_t needed = 1; buffer_reserve(buffer, needed);) {
+        size_t room = buffer->capacity - buffer->end;
+        va_list arguments;
 
-    va_start(arguments, format);
-    int size = vsnprintf(NULL, 0, format, arguments);
-    va_end(arguments);
-
-    char *room = size < 0 ? NULL : buffer_reserve(buffer, (size_t)size + 1);
-    if (!room) {
-        buffer->failed = true;
-        return;
+        va_start(arguments, format);
+        int size = vsnprintf(buffer->data + buffer->end, room, format, arguments);
+        va_end(arguments);
+        buffer->failed = size < 0;
+        if (size >= 0 && (size_t)size < room) {
+            buffer->end += (size_t)size;
+            return;
+        }
+        needed = (size_t)size + 1;
     }
-    va_start(arguments, format);
-    buffer->end += (size_t)vsnprintf(room, (size_t)size + 1, format, arguments);
-    va_end(arguments);
 }
 
 void buffer_patch_u32(struct buffer *buffer, size_t offset, uint32_t value)

@@ -25,10 +25,26 @@ static inline struct slice buffer_slice(const struct buffer *buffer)
     return (struct slice){buffer->data ? buffer->data + buffer->start : "", buffer_size(buffer)};
 }
 
-/* Room for `size` more bytes, or NULL. The caller adds what it wrote to `end`. */
-char *buffer_reserve(struct buffer *buffer, size_t size);
+/* For buffer_reserve(). */
+bool buffer_grow(struct buffer *buffer, size_t size);
 
-void buffer_put(struct buffer *buffer, struct slice bytes);
+/* Room for `size` more bytes, or NULL. The caller adds what it wrote to `end`. */
+static inline char *buffer_reserve(struct buffer *buffer, size_t size)
+{
+    bool fits = !buffer->failed && buffer->data && buffer->capacity - buffer->end >= size;
+    return fits || buffer_grow(buffer, size) ? buffer->data + buffer->end : NULL;
+}
+
+static inline void buffer_put(struct buffer *buffer, struct slice bytes)
+{
+    char *room = bytes.size ? buffer_reserve(buffer, bytes.size) : NULL;
+
+    if (!room)
+        return;
+    memcpy(room, bytes.data, bytes.size);
+    buffer->end += bytes.size;
+}
+
 /* The bytes and a NUL. */
 void buffer_put_string(struct buffer *buffer, struct slice text);
 /* Integers are written in network order. */

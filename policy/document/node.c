@@ -12,15 +12,17 @@ const struct node *node_get(const struct node *map, const char *key)
 
 void node_put_escaped(struct buffer *out, struct slice text)
 {
+    size_t done = 0;
+
     for (size_t i = 0; i < text.size; i++) {
         uint8_t byte = (uint8_t)text.data[i];
-        if (byte < ' ')
-            buffer_printf(out, "\\u%04x", byte);
-        else if (byte == '"' || byte == '\\')
-            buffer_printf(out, "\\%c", byte);
-        else
-            buffer_put_u8(out, byte);
+        if (byte >= ' ' && byte != '"' && byte != '\\')
+            continue;
+        buffer_put(out, (struct slice){text.data + done, i - done});
+        buffer_printf(out, byte < ' ' ? "\\u%04x" : "\\%c", byte);
+        done = i + 1;
     }
+    buffer_put(out, slice_after(text, done));
 }
 
 static void put_string(struct buffer *out, const char *text)

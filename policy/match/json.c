@@ -91,6 +91,7 @@ static bool screen(struct screening *screening, struct slice text, struct error 
 {
     if (!slice_is_utf8(text))
         return error_set(error, SQLSTATE_BAD_ENCODING, "invalid JSON: the text is not UTF-8");
+    buffer_reserve(&screening->text, text.size + 1);
     for (size_t at = 0, size = 0; at < text.size; at += size) {
         size = screen_token(screening, slice_after(text, at));
         if (size == 0)
@@ -106,9 +107,14 @@ static bool screen(struct screening *screening, struct slice text, struct error 
     return true;
 }
 
-static bool build(struct slice text, struct json_object **value, struct error *error)
+static bool build(const struct screening *screening, struct json_object **value,
+                  struct error *error)
 {
-    struct json_tokener *tokener = json_tokener_new_ex(EXACT_JSON_DEPTH + 1);
+    struct slice text = buffer_slice(&screening->text);
+    /* json-c allocates for the whole depth at once. */
+    int depth =
+        screening->containers < EXACT_JSON_DEPTH ? (int)screening->containers : EXACT_JSON_DEPTH;
+    struct json_tokener *tokener = json_tokener_new_ex(depth + 1);
 
     if (!tokener)
         return error_no_memory(error);
@@ -153,7 +159,7 @@ bool exact_json_parse(struct slice text, struct json_object **value, struct erro
     struct screening screening = {0};
 
     *value = NULL;
-    bool ok = screen(&screening, text, error) && build(buffer_slice(&screening.text), value, error);
+    bool ok = screen(&screening, text, error) && build(&screening, value, error);
     buffer_clear(&screening.text);
     if (!ok || restore(*value) == screening.members)
         return ok;

@@ -124,7 +124,7 @@ static struct request request_for(const struct probe *probe)
         .types = probe->types,
         .bind = probe->bind,
         .repeated = repeatable,
-        .quick = repeatable,
+        .shape = query ? slice_hash(SLICE(""), (uintptr_t)query) : 0,
         .reply = on_reply,
         .done = on_done,
     };

@@ -1,6 +1,7 @@
 /* What the pool's three parts know of each other: requests, connections, and other workers. */
 #pragma once
 
+#include "proxy/pool/pace.h"
 #include "proxy/pool/pool.h"
 
 struct pool {
@@ -18,6 +19,7 @@ struct pool {
     size_t connecting_count;
     struct pairs parameters;
     bool has_connected;
+    struct paces paces;
 
     struct task dispatch;
     bool dispatch_due;

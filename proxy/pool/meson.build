@@ -1,1 +1,1 @@
-sources += files('pool.c', 'share.c', 'slot.c')
+sources += files('pace.c', 'pool.c', 'share.c', 'slot.c')

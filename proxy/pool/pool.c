@@ -36,6 +36,8 @@ static void finish(struct request *request, bool reached)
         .took_us = now - started,
     };
 
+    if (reached && request->goal == REQUEST_EXECUTE)
+        pace_record(&pool->paces, request->shape, outcome.took_us);
     watch_request(pool->worker, pool->source, &outcome);
     retire(request);
     request->done(request);
@@ -106,7 +108,6 @@ static void on_deadline(evutil_socket_t fd, short what, void *argument)
         error_hint(&error, "Ask for less, for example with a narrower WHERE or a LIMIT.");
     else
         explain_wait(request->pool->source, &error);
-    request->quick = false;
     stop_work(request);
     fail(request, &error);
 }
@@ -116,11 +117,14 @@ void pool_submit(struct pool *pool, struct request *request)
     int ceiling = pool->source->timeout_ms;
     int timeout =
         request->timeout_ms > 0 && request->timeout_ms < ceiling ? request->timeout_ms : ceiling;
+    enum pace pace = pace_of(&pool->paces, request->shape);
     bool leased = request->lease && request->lease->state != LEASE_NONE;
 
     request->pool = pool;
     request->link = NULL;
     request->attempts = 0;
+    request->quick = pace == PACE_QUICK;
+    request->repeated &= pace != PACE_SLOW;
     request->sqlstate[0] = '\0';
     request->submitted = request->started = clock_monotonic();
     request->deadline = request->started + timeout * INT64_C(1000);

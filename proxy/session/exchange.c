@@ -88,9 +88,7 @@ static void on_done(struct request *request)
 
     exchange->grounding = NULL;
     exchange->admin_call = NULL;
-    if (exchange->route == ROUTE_SOURCE && request->goal == REQUEST_EXECUTE)
-        scripts_ran(&session->worker->sessions->scripts, exchange->judged,
-                    clock_monotonic() - request->started);
+    exchange->judged->has_run |= request->goal == REQUEST_EXECUTE && !*request->sqlstate;
     results_finish(exchange);
     session_advance(session);
 }
@@ -101,7 +99,7 @@ static void add_settings(struct exchange *exchange, unsigned flags)
     const struct settings *settings = session->current;
     bool looks = flags & STATEMENT_READS_SETTINGS || exchange->statement->kind == STATEMENT_SHOW;
 
-    if (session->source->forward_context)
+    if (session_source(session)->forward_context)
         request_put_context(&exchange->settings, &session->caller.context);
     if (looks && !settings_get(settings, "application_name"))
         buffer_put(&exchange->settings, SLICE("application_name\0\0"));
@@ -212,13 +210,12 @@ static bool await_replies(struct exchange *exchange)
 static bool send_to_source(struct exchange *exchange, bool last, struct error *error)
 {
     struct session *session = exchange->session;
-    struct pool *pool = pool_of(session->worker, session->source);
+    struct pool *pool = pool_of(session->worker, session_source(session));
 
     if (!pool || (session_is_mirrored(session) && !mirror_session(exchange, last)))
         return error_no_memory(error);
-    exchange->request.repeated = exchange->judged->repeated;
-    exchange->request.quick =
-        scripts_is_quick(&session->worker->sessions->scripts, exchange->judged);
+    exchange->request.repeated = exchange->judged->has_run;
+    exchange->request.shape = exchange->judged->shape;
     pool_submit(pool, &exchange->request);
     return await_replies(exchange);
 }

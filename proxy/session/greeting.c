@@ -16,7 +16,7 @@ static const struct {
 static const struct pairs *server_parameters(struct session *session)
 {
     struct pool *pool =
-        session_is_mirrored(session) ? pool_of(session->worker, session->source) : NULL;
+        session_is_mirrored(session) ? pool_of(session->worker, session_source(session)) : NULL;
     return pool ? pool_parameters(pool) : NULL;
 }
 
@@ -133,7 +133,7 @@ static void on_done(struct request *request)
 static bool ask_source(struct session *session, struct slice settings, struct error *error)
 {
     static const struct statement nothing = {.kind = STATEMENT_EMPTY, .text = {"", 0}};
-    struct pool *pool = pool_of(session->worker, session->source);
+    struct pool *pool = pool_of(session->worker, session_source(session));
     struct exchange *exchange = pool ? exchange_take(session) : NULL;
 
     if (!exchange)

@@ -72,10 +72,10 @@ enum transaction_state {
 struct transaction {
     enum transaction_state state;
     struct transaction_modes modes;
+    uint16_t savepoint_count;
     bool has_snapshot; /* so its modes can no longer change */
     bool has_run;      /* a statement has, so the next is within a pipeline */
     bool has_clock;    /* a statement has read its clock, which is the lease's */
-    uint32_t savepoint_count;
     uint64_t savepoint_serial;
     struct savepoint *savepoints; /* innermost first */
     struct lease lease;
@@ -102,7 +102,6 @@ struct session {
     struct stream stream;
     struct worker *worker;
     struct caller caller;
-    struct source *source; /* that its SQL may reach, or NULL */
     uint32_t process;
     uint32_t secret;
     enum session_state state;
@@ -232,15 +231,22 @@ static inline struct buffer *session_output(struct session *session)
     return stream_output(&session->stream);
 }
 
+/* The one that its SQL may reach, or NULL. */
+static inline struct source *session_source(const struct session *session)
+{
+    return session->caller.user->sql ? session->caller.source : NULL;
+}
+
 /* Whether the Source is a PostgreSQL server that statements' settings and portals reach. */
 static inline bool session_is_mirrored(const struct session *session)
 {
-    return session->source && session->source->adapter->capabilities & ADAPTER_SESSIONS;
+    return session_source(session) &&
+           session_source(session)->adapter->capabilities & ADAPTER_SESSIONS;
 }
 
 static inline enum dialect session_dialect(const struct session *session)
 {
-    return session->source ? session->source->adapter->dialect : DIALECT_NONE;
+    return session_source(session) ? session_source(session)->adapter->dialect : DIALECT_NONE;
 }
 
 /* greeting.c */

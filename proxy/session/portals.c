@@ -15,10 +15,34 @@ static struct slice significant(struct slice name)
     return (struct slice){name.data, name.size < NAME_BYTES ? name.size : NAME_BYTES};
 }
 
+/* The unnamed one is first in its list, and in no table: most clients never need a table. */
 struct prepared *prepared_find(const struct session *session, struct slice name)
 {
-    struct table_entry *entry = table_find(&session->prepared, significant(name));
-    return entry ? CONTAINER_OF(entry, struct prepared, entry) : NULL;
+    if (name.size) {
+        struct table_entry *entry = table_find(&session->prepared, significant(name));
+        return entry ? CONTAINER_OF(entry, struct prepared, entry) : NULL;
+    }
+    struct prepared *first = CONTAINER_OF(session->prepared_list.next, struct prepared, place);
+    return ring_is_empty(&session->prepared_list) || first->entry.key.size ? NULL : first;
+}
+
+static bool enlist(struct table *table, struct table_entry *entry, struct ring *list,
+                   struct ring *place, struct slice name)
+{
+    entry->key = name;
+    ring_init(place);
+    if (name.size == 0)
+        ring_prepend(list, place);
+    else if (table_add(table, entry, name))
+        ring_append(list, place);
+    return !ring_is_empty(place);
+}
+
+static void delist(struct table *table, struct table_entry *entry, struct ring *place)
+{
+    if (entry->key.size)
+        table_remove(table, entry);
+    ring_remove(place);
 }
 
 struct slice prepared_types(const struct prepared *prepared)
@@ -63,8 +87,7 @@ void prepared_drop(struct session *session, struct prepared *prepared)
     if (!prepared)
         return;
     session->bytes -= prepared->charged;
-    table_remove(&session->prepared, &prepared->entry);
-    ring_remove(&prepared->place);
+    delist(&session->prepared, &prepared->entry, &prepared->place);
     judged_release(prepared->judged);
     buffer_clear(&prepared->data);
     free(prepared);
@@ -87,8 +110,7 @@ static bool prepared_check_new(const struct session *session, struct slice name,
     if (prepared_find(session, name))
         return error_set(error, SQLSTATE_DUPLICATE_STATEMENT,
                          "prepared statement \"%.*s\" already exists", SLICE_ARGS(name));
-    if (name.size &&
-        session->prepared.count - !!prepared_find(session, SLICE("")) == LIMIT_PREPARED_STATEMENTS)
+    if (name.size && session->prepared.count == LIMIT_PREPARED_STATEMENTS)
         return error_set(error, SQLSTATE_PAST_LIMIT,
                          "a client may have at most %d prepared statements",
                          LIMIT_PREPARED_STATEMENTS);
@@ -105,11 +127,9 @@ static struct prepared *new_prepared(struct session *session, struct slice name,
     struct prepared *prepared = calloc(1, sizeof *prepared + name.size);
     if (prepared) {
         name.data = memcpy(prepared->name, name.data, name.size);
-        ring_init(&prepared->place);
-    }
-    if (prepared && table_add(&session->prepared, &prepared->entry, name)) {
-        ring_append(&session->prepared_list, &prepared->place);
-        return prepared;
+        if (enlist(&session->prepared, &prepared->entry, &session->prepared_list, &prepared->place,
+                   name))
+            return prepared;
     }
     free(prepared);
     error_no_memory(error);
@@ -136,8 +156,12 @@ struct prepared *prepared_add(struct session *session, struct slice name, struct
 
 struct portal *portal_find(const struct session *session, struct slice name)
 {
-    struct table_entry *entry = table_find(&session->portals, significant(name));
-    return entry ? CONTAINER_OF(entry, struct portal, entry) : NULL;
+    if (name.size) {
+        struct table_entry *entry = table_find(&session->portals, significant(name));
+        return entry ? CONTAINER_OF(entry, struct portal, entry) : NULL;
+    }
+    struct portal *first = CONTAINER_OF(session->portal_list.next, struct portal, place);
+    return ring_is_empty(&session->portal_list) || first->entry.key.size ? NULL : first;
 }
 
 struct slice portal_upstream_name(const struct portal *portal)
@@ -171,7 +195,6 @@ void portal_free(struct portal *portal)
 static void recycle(struct sessions *sessions, struct portal *portal)
 {
     judged_release(portal->judged);
-    ring_remove(&portal->place);
     if (sessions->spare_portal_count == MOST_SPARE_PORTALS) {
         portal_free(portal);
         return;
@@ -195,7 +218,7 @@ void portal_drop(struct session *session, struct portal *portal)
     if (session->exchange && session->exchange->portal == portal)
         session->exchange->portal = NULL;
     session->bytes -= portal->charged;
-    table_remove(&session->portals, &portal->entry);
+    delist(&session->portals, &portal->entry, &portal->place);
     recycle(session->worker->sessions, portal);
 }
 
@@ -221,7 +244,7 @@ bool portal_check_new(const struct session *session, struct slice name, struct e
     if (portal_find(session, name))
         return error_set(error, SQLSTATE_DUPLICATE_PORTAL, "cursor \"%.*s\" already exists",
                          SLICE_ARGS(name));
-    if (name.size && session->portals.count - !!portal_find(session, SLICE("")) == LIMIT_PORTALS)
+    if (name.size && session->portals.count == LIMIT_PORTALS)
         return error_set(error, SQLSTATE_PAST_LIMIT,
                          "a client may have at most %d portals and cursors", LIMIT_PORTALS);
     return true;
@@ -229,14 +252,10 @@ bool portal_check_new(const struct session *session, struct slice name, struct e
 
 static struct portal *blank_portal(struct sessions *sessions)
 {
-    if (sessions->spare_portal_count) {
-        sessions->spare_portal_count--;
-        return CONTAINER_OF(ring_take(&sessions->spare_portals), struct portal, place);
-    }
-    struct portal *portal = calloc(1, sizeof *portal);
-    if (portal)
-        ring_init(&portal->place);
-    return portal;
+    if (sessions->spare_portal_count == 0)
+        return calloc(1, sizeof(struct portal));
+    sessions->spare_portal_count--;
+    return CONTAINER_OF(ring_take(&sessions->spare_portals), struct portal, place);
 }
 
 /* Copies the three into the portal, and enters it under the copy of the name. */
@@ -254,7 +273,7 @@ static bool enter(struct session *session, struct portal *portal, struct slice n
     name = cursor_string(&copy);
     portal->types = cursor_bytes(&copy, types.size);
     return bind_decode(copy.rest, &portal->bind, &unused) &&
-           table_add(&session->portals, &portal->entry, name);
+           enlist(&session->portals, &portal->entry, &session->portal_list, &portal->place, name);
 }
 
 struct portal *portal_add(struct session *session, struct slice name, struct judged *judged,
@@ -275,7 +294,6 @@ struct portal *portal_add(struct session *session, struct slice name, struct jud
         error_no_memory(error);
         return NULL;
     }
-    ring_append(&session->portal_list, &portal->place);
     portal->judged = judged_retain(judged);
     portal->statement = statement;
     portal->savepoint = session->transaction.savepoint_serial;

@@ -6,9 +6,6 @@
 enum {
     MOST_SCRIPTS = 4096,
     MOST_BYTES = 32 << 20,
-    QUICK_US = 2500,
-    /* Planning is then a small part of the whole, and a plan for the actual values may matter. */
-    SLOW_US = 20000,
 };
 
 struct shelf {
@@ -132,20 +129,4 @@ void judged_release(struct judged *judged)
         return;
     script_free(judged->script);
     free(judged);
-}
-
-static uint32_t mark_of(const struct judged *judged)
-{
-    return (uint32_t)(judged->shape >> 32) | 1;
-}
-
-void scripts_ran(struct scripts *scripts, struct judged *judged, int64_t microseconds)
-{
-    judged->repeated = microseconds < SLOW_US;
-    scripts->quick[judged->shape % SCRIPTS_SHAPES] = microseconds < QUICK_US ? mark_of(judged) : 0;
-}
-
-bool scripts_is_quick(const struct scripts *scripts, const struct judged *judged)
-{
-    return scripts->quick[judged->shape % SCRIPTS_SHAPES] == mark_of(judged);
 }

@@ -1,4 +1,4 @@
-/* A worker's cache of the guard's verdicts, by exact text, and of how each text has run. */
+/* A worker's cache of the guard's verdicts, by exact text. */
 #pragma once
 
 #include "policy/guard/guard.h"
@@ -7,7 +7,7 @@
 
 struct judged {
     struct script *script;
-    bool repeated;  /* it has run before, and not slowly */
+    bool has_run;
     uint64_t shape; /* alike for texts that differ only in their literals */
 
     size_t references;
@@ -16,16 +16,11 @@ struct judged {
     struct ring age;
 };
 
-enum {
-    SCRIPTS_SHAPES = 4096
-};
-
 struct scripts {
     struct shelf *shelves; /* one for each set of guard options */
     struct ring by_age;
     size_t count;
     size_t bytes;
-    uint32_t quick[SCRIPTS_SHAPES]; /* shapes whose last run was quick, placed by their low bits */
 };
 
 void scripts_init(struct scripts *scripts);
@@ -41,7 +36,3 @@ struct judged *scripts_add(struct scripts *scripts, struct script *script,
 struct judged *judged_retain(struct judged *judged);
 /* NULL is harmless. */
 void judged_release(struct judged *judged);
-
-/* Records how long a run took. */
-void scripts_ran(struct scripts *scripts, struct judged *judged, int64_t microseconds);
-bool scripts_is_quick(const struct scripts *scripts, const struct judged *judged);

@@ -266,7 +266,7 @@ static bool can_read(struct session *session)
 
 static void follow_reload(struct session *session)
 {
-    const struct source *before = session->source;
+    const struct source *before = session_source(session);
     struct lease *lease = &session->transaction.lease;
     struct error error;
 
@@ -274,8 +274,7 @@ static void follow_reload(struct session *session)
         session_close(session, &error);
         return;
     }
-    session->source = session->caller.user->sql ? session->caller.source : NULL;
-    if (session->source != before && lease->state == LEASE_HELD) {
+    if (session_source(session) != before && lease->state == LEASE_HELD) {
         pool_release(lease);
         lease->state = LEASE_LOST;
     }
@@ -336,7 +335,6 @@ void session_start(struct worker *worker, struct stream *stream, struct caller *
     }
     session->worker = worker;
     session->caller = *caller;
-    session->source = caller->user->sql ? caller->source : NULL;
     session->task.run = on_task;
     session->server_isolation = ISOLATION_READ_COMMITTED;
     session->transaction.state = TRANSACTION_IMPLICIT;

@@ -39,11 +39,14 @@ static void put_member(struct buffer *out, const char *key, struct slice text)
 
 static void put_time(struct buffer *out, int64_t micros)
 {
+    static _Thread_local time_t stamped;
+    static _Thread_local char stamp[32];
     time_t seconds = micros / MICROS_PER_SECOND;
     struct tm parts;
-    char stamp[32];
 
-    (void)strftime(stamp, sizeof stamp, "%FT%T", gmtime_r(&seconds, &parts));
+    if (seconds != stamped || !*stamp)
+        (void)strftime(stamp, sizeof stamp, "%FT%T", gmtime_r(&seconds, &parts));
+    stamped = seconds;
     buffer_printf(out, ",\"time\":\"%s.%06" PRId64 "Z\"", stamp, micros % MICROS_PER_SECOND);
 }
 
