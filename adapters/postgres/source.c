@@ -47,9 +47,10 @@ static bool check_names(const struct strings *names, const char *field, struct e
 {
     for (size_t i = 0; i < names->count; i++)
         if (strpbrk(names->items[i], ".(\""))
-            return error_set(error, SQLSTATE_CONFIGURATION,
-                             "%s takes bare names, with no schema, quotes or arguments, not \"%s\"",
-                             field, names->items[i]);
+            return error_set(
+                error, SQLSTATE_CONFIGURATION,
+                "item %zu of %s must be a bare name, with no schema, quotes or arguments", i + 1,
+                field);
     return true;
 }
 

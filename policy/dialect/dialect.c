@@ -7,6 +7,8 @@
 #include <stdlib.h>
 
 #define QUERY_STARTS "( SELECT WITH VALUES TABLE"
+#define CATALOGS \
+    "pg_class pg_namespace pg_attribute pg_tables pg_views pg_indexes pg_database pg_constraint"
 #define ONLY_READ "Only read the data, with SELECT."
 #define DROP_LOCK "Leave out the locking clause."
 
@@ -38,6 +40,7 @@ struct grammar {
     const struct clause *clauses;
     const char *const *functions; /* refused; a final '*' stands for any ending */
     const char *hint;
+    const char *catalog_hint;
 };
 
 static const struct opening sqlite_openings[] = {
@@ -110,10 +113,14 @@ static const char *const mysql_functions[] = {
 static const struct grammar grammars[] = {
     [DIALECT_SQLITE] = {sqlite_openings, sqlite_clauses, sqlite_functions,
                         "This source runs SQLite's SELECT, WITH, VALUES, EXPLAIN of those, and "
-                        "PRAGMAs that read."},
-    [DIALECT_MYSQL] = {mysql_openings, mysql_clauses, mysql_functions,
-                       "This source runs MySQL's SELECT, WITH, VALUES, SHOW, DESCRIBE and "
-                       "EXPLAIN of a query."},
+                        "PRAGMAs that read.",
+                        "This source is SQLite. List its tables with SELECT name, sql FROM "
+                        "sqlite_master, and columns with PRAGMA table_info(name)."},
+    [DIALECT_MYSQL] =
+        {mysql_openings, mysql_clauses, mysql_functions,
+         "This source runs MySQL's SELECT, WITH, VALUES, SHOW, DESCRIBE and "
+         "EXPLAIN of a query.",
+         "This source is MySQL. Use SHOW TABLES, DESCRIBE name, or information_schema."},
 };
 
 bool dialect_split(enum dialect dialect, struct slice *rest, struct slice *text)
@@ -279,12 +286,51 @@ static bool check_body(struct scanner scanner, struct error *error)
     return !scanner.current.commented || refuse_syntax(&scanner.current, error);
 }
 
+static bool reads_catalog(struct scanner scanner)
+{
+    if (scanner.dialect == DIALECT_SQLITE &&
+        (scanner_accept(&scanner, "FROM information_schema .") ||
+         scanner_accept(&scanner, "SHOW TABLES")))
+        return true;
+    if (!scanner_accept(&scanner, "FROM") && !scanner_accept(&scanner, "JOIN"))
+        return false;
+    return scanner_accept(&scanner, "pg_catalog .") || lexeme_among(&scanner.current, CATALOGS);
+}
+
+static bool compares_with_array(struct scanner scanner)
+{
+    struct lexeme sign = scanner_take(&scanner);
+    struct lexeme quantifier = scanner_take(&scanner);
+
+    return sign.kind == LEXEME_SYMBOL && strchr("=<>", sign.text.data[0]) &&
+           lexeme_among(&quantifier, "ANY SOME ALL") && scanner_accept(&scanner, "(") &&
+           (scanner.current.kind == LEXEME_PARAMETER || scanner.current.kind == LEXEME_STRING ||
+            lexeme_is(&scanner.current, "ARRAY"));
+}
+
+/* What only PostgreSQL has. The Source's own error for it would say nothing of what works. */
+static bool check_habits(struct scanner scanner, struct error *error)
+{
+    for (; scanner.current.kind != LEXEME_END; scanner_take(&scanner)) {
+        if (reads_catalog(scanner)) {
+            error_set(error, SQLSTATE_UNSUPPORTED, "this source does not have that catalog");
+            return error_hint(error, "%s", grammars[scanner.dialect].catalog_hint);
+        }
+        if (scanner.current.kind == LEXEME_SYMBOL && compares_with_array(scanner)) {
+            error_set(error, SQLSTATE_UNSUPPORTED, "this source cannot compare with an array");
+            return error_hint(error, "Write IN ($1, $2), with a parameter for each item.");
+        }
+    }
+    return true;
+}
+
 bool dialect_judge(enum dialect dialect, struct statement *statement, struct error *error)
 {
     enum statement_kind kind = STATEMENT_REFUSED;
 
     /* The body is judged as rewritten, because that is what the Source will read. */
-    if (check_opening(scanner_on(dialect, statement->text), &kind, error) &&
+    if (check_habits(scanner_on(dialect, statement->text), error) &&
+        check_opening(scanner_on(dialect, statement->text), &kind, error) &&
         rewrite_statement(dialect, statement, error) &&
         check_body(scanner_on(dialect, statement->native.text), error)) {
         statement->kind = kind;

@@ -36,6 +36,8 @@ static bool is_own(const struct judge *judge)
 
     if (judge->statement.kind == STATEMENT_SHOW && judge->options->dialect == DIALECT_MYSQL)
         return name && (strchr(name, '.') || names_have(names_shown, name));
+    if (judge->statement.kind == STATEMENT_SHOW && slice_is(slice_of(name), "tables"))
+        return false;
     return judge->statement.kind >= STATEMENT_BEGIN;
 }
 

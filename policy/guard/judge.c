@@ -79,6 +79,11 @@ static bool refuse_set_config(struct judge *judge)
 
 static bool refuse_ground(struct judge *judge, const char *name)
 {
+    if (!names_have("check require fetch", name)) {
+        error_set(judge->error, SQLSTATE_UNDEFINED_FUNCTION, "function ground.%s() does not exist",
+                  name);
+        return error_hint(judge->error, "Use ground.check, ground.require or ground.fetch.");
+    }
     error_set(judge->error, SQLSTATE_UNSUPPORTED, "this use of ground.%s() is not supported", name);
     return error_hint(judge->error,
                       "Write SELECT * FROM ground.%s(%s), or list columns in place of *, with no "
@@ -131,7 +136,8 @@ bool judge_function(struct judge *judge, struct dotted_name function, int argume
     const char *name = function.name;
     bool certain = arguments != ARGUMENTS_UNKNOWN || *function.qualifier;
 
-    if (strcmp(function.qualifier, "ground") == 0 && names_have("check require fetch", name))
+    if (strcmp(function.qualifier, "ground") == 0 &&
+        (arguments != ARGUMENTS_UNKNOWN || names_have("check require fetch", name)))
         return refuse_ground(judge, name);
     if (strcmp(name, "set_config") == 0)
         return refuse_set_config(judge);

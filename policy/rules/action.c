@@ -95,9 +95,10 @@ static bool is_single(struct json_object *value, bool list_too)
 static bool find_argument(const struct action *action, const char *name, bool list_too,
                           struct binding *binding, struct error *error)
 {
-    binding->json = json_object_object_get(action->arguments, name);
-    if (!binding->json)
+    if (!json_object_object_get_ex(action->arguments, name, &binding->json))
         return refuse(ARGUMENT, name, "is missing", error);
+    if (!binding->json)
+        return refuse(ARGUMENT, name, "is null", error);
     if (!is_single(binding->json, list_too))
         return refuse(ARGUMENT, name, "is not a single value", error);
     binding->text = exact_json_text(binding->json);

@@ -10,6 +10,7 @@ enum {
 
 struct rule {
     struct table_entry entry;
+    struct rule *next; /* in the order of loading */
     char *name;
     bool monitor;
     struct conditions policy; /* their columns are arguments */
@@ -19,3 +20,4 @@ struct rule {
 
 /* Borrowed from `rules`, which may be NULL; NULL if there is none of that name. */
 const struct rule *rules_find(const struct rules *rules, struct slice name);
+const struct rule *rules_first(const struct rules *rules);

@@ -6,6 +6,8 @@
 
 struct rules {
     struct table by_name;
+    struct rule *first;
+    struct rule *last;
 };
 
 struct loader {
@@ -44,6 +46,11 @@ const struct rule *rules_find(const struct rules *rules, struct slice name)
 {
     struct table_entry *entry = rules ? table_find(&rules->by_name, name) : NULL;
     return entry ? CONTAINER_OF(entry, struct rule, entry) : NULL;
+}
+
+const struct rule *rules_first(const struct rules *rules)
+{
+    return rules ? rules->first : NULL;
 }
 
 bool rules_contain(const struct rules *rules, struct slice name)
@@ -147,8 +154,11 @@ static bool add_rule(struct rules *rules, struct slice name, const struct node *
     rule->name = slice_copy(name);
     read(&loader, node);
     if (faults->count == faults_before) {
-        if (rule->name && table_add(&rules->by_name, &rule->entry, slice_of(rule->name)))
+        if (rule->name && table_add(&rules->by_name, &rule->entry, slice_of(rule->name))) {
+            *(rules->last ? &rules->last->next : &rules->first) = rule;
+            rules->last = rule;
             return true;
+        }
         faults_no_memory(faults);
     }
     rule_free(&rule->entry);

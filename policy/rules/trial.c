@@ -81,6 +81,11 @@ bool trial_is_decided(const struct trial *trial)
     return trial->policy == VERDICT_BLOCK || find_cause(trial, VERDICT_BLOCK);
 }
 
+bool trial_is_excused(const struct trial *trial)
+{
+    return find_cause(trial, VERDICT_ALLOW) != NULL;
+}
+
 enum verdict trial_verdict(const struct trial *trial)
 {
     enum verdict verdict = trial->policy;

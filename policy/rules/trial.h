@@ -21,6 +21,9 @@ void trial_free(struct trial *trial);
 /* The action is blocked whatever the open probes find, so they need not be asked. */
 bool trial_is_decided(const struct trial *trial);
 
+/* Whether `on_error: allow` has let a check through. */
+bool trial_is_excused(const struct trial *trial);
+
 /* What the rule finds, even in monitor mode. A probe that is still open blocks. */
 enum verdict trial_verdict(const struct trial *trial);
 /* These append the reason for that verdict, and each check's outcome as JSON. They hold no value.

@@ -1,6 +1,8 @@
 /* The commands that examine a configuration without serving it. */
+#include "policy/rules/rule.h"
 #include "proxy/commands/command.h"
 #include "proxy/ground/cases.h"
+#include "proxy/ground/proofread.h"
 
 #include <stdio.h>
 
@@ -33,6 +35,17 @@ static bool inspect(struct source *source)
     return ok;
 }
 
+static bool inspect_rules(struct config *config)
+{
+    struct faults faults = {0};
+    proofread_rules(config, &faults);
+    bool ok = faults.count == 0;
+    printf("queries of rules: %s\n", ok ? "ok" : "failed");
+    print_indented(buffer_slice(&faults.text));
+    faults_clear(&faults);
+    return ok;
+}
+
 enum status command_check(const struct invocation *invocation)
 {
     struct config *config = report_load(invocation);
@@ -44,6 +57,8 @@ enum status command_check(const struct invocation *invocation)
     bool ok = true;
     for (size_t i = 0; invocation->options[OPTION_CONNECT] && i < config->source_count; i++)
         ok &= inspect(config->sources[i]);
+    if (ok && invocation->options[OPTION_CONNECT] && rules_first(config->rules))
+        ok = inspect_rules(config);
     config_release(config);
     return ok ? STATUS_SUCCESS : STATUS_FAILURE;
 }

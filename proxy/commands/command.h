@@ -68,6 +68,9 @@ bool report_is_styled(int descriptor);
 enum status report_misuse(const char *command, const char *format, ...) PRINTF_LIKE(2, 3);
 enum status report_error(const struct error *error);
 
+/* Whether an argument names no file and could be a connection string, and so is not to be shown. */
+bool report_may_be_secret(const char *word);
+
 /* Prints and clears the faults. */
 void report_faults(struct faults *faults);
 /* Loads the file that -c names. NULL once it has said why not. */

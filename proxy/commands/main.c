@@ -224,6 +224,8 @@ static enum status refuse_command(const char *name)
     const char *names[COUNT_OF(commands) + 1] = {0};
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         names[i] = commands[i].name;
+    if (report_may_be_secret(name))
+        return report_misuse(NULL, "name a command first, as in: groundwire serve URL");
     struct faults faults = {0};
     faults_unknown(&faults, 0, "command", name, names);
     report_misuse(NULL, "%.*s", SLICE_ARGS(slice_trim(buffer_slice(&faults.text))));

@@ -44,12 +44,21 @@ void report_faults(struct faults *faults)
     faults_clear(faults);
 }
 
+bool report_may_be_secret(const char *word)
+{
+    return strpbrk(word, "=@:") && access(word, F_OK) != 0;
+}
+
 struct config *report_load(const struct invocation *invocation)
 {
     const char *path = invocation->options[OPTION_CONFIG];
     const char *suffix = path ? strrchr(path, '.') : NULL;
     if (!path) {
         report_misuse(invocation->command, "name the configuration with -c FILE");
+        return NULL;
+    }
+    if (report_may_be_secret(path)) {
+        report_misuse(invocation->command, "-c takes the path of an INI file that exists");
         return NULL;
     }
     if (slice_is_folded(slice_of(suffix), ".yaml") || slice_is_folded(slice_of(suffix), ".yml")) {

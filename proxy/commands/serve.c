@@ -72,13 +72,26 @@ static bool describe_url(struct single *single, const char *url)
     for (const PQconninfoOption *part = parts; part->keyword; part++) {
         bool port = part->val && strcmp(part->keyword, "port") == 0;
         struct slice value = port ? shared_port(part->val) : slice_of(part->val);
-        if (value.size)
+        if (value.size && !strstr(part->keyword, "application_name"))
             single_put_setting(out, part->keyword, value);
     }
     if (!url_part(parts, "password") && getenv("PGPASSWORD"))
         single_put_setting(out, "password", SLICE("${env:PGPASSWORD}"));
     PQconninfoFree(parts);
     return true;
+}
+
+/* libpq gives a failed login no SQLSTATE, only words. */
+static bool may_clear(const struct error *error)
+{
+    static const char *const passing[] = {
+        "Connection refused", "timeout expired",   "timed out",           "unreachable",
+        "No route to host",   "Temporary failure", "the database system", "too many",
+    };
+    for (size_t i = 0; i < COUNT_OF(passing); i++)
+        if (strstr(error->message, passing[i]))
+            return true;
+    return strstr(error->message, "on socket") && strstr(error->message, "No such file");
 }
 
 /* False if the Source will never do. One that is only unreachable may yet come up. */
@@ -94,18 +107,38 @@ static bool try_source(struct source *source)
     if (strstr(error.hint, "allow_privileged_role") ||
         strstr(error.detail, "allow_privileged_role"))
         (void)fputs("On the command line, that setting is --allow-privileged-role.\n", stderr);
-    return slice_starts(slice_of(error.sqlstate), "08");
+    if (strstr(error.message, "does not support SSL"))
+        (void)fputs("HINT: For a server without TLS, add sslmode=disable, as in "
+                    "postgresql://HOST/DATABASE?sslmode=disable.\n",
+                    stderr);
+    return may_clear(&error);
+}
+
+/* NULL, or else what is wrong, in words that quote none of the target. */
+static const char *describe(struct single *single, const char *target)
+{
+    struct slice text = slice_of(target);
+    if (!report_may_be_secret(target)) {
+        describe_file(single, target);
+        return NULL;
+    }
+    if (slice_starts_folded(text, "sqlite:") || slice_starts_folded(text, "file:"))
+        return "name a SQLite file by its path alone, as in: groundwire serve billing.db";
+    if (slice_starts_folded(text, "mysql") || slice_starts_folded(text, "mariadb") ||
+        slice_starts_folded(text, "http:") || slice_starts_folded(text, "https:"))
+        return "a MySQL, HTTP or MCP source needs a configuration: groundwire serve -c FILE";
+    if (describe_url(single, target))
+        return NULL;
+    return "invalid URL, and no such file: write postgresql://USER:PASSWORD@HOST:PORT/DATABASE, "
+           "with any special character percent-encoded, or \"host=HOST dbname=DATABASE user=USER\"";
 }
 
 static enum status serve_single(const struct invocation *invocation, const char *target)
 {
     struct single single = {0};
-    if (!strstr(target, "://"))
-        describe_file(&single, target);
-    else if (!describe_url(&single, target))
-        return report_misuse(invocation->command,
-                             "invalid URL: write postgresql://USER:PASSWORD@HOST:PORT/DATABASE, "
-                             "with libpq's parameters, and percent-encode any special character");
+    const char *fault = describe(&single, target);
+    if (fault)
+        return report_misuse(invocation->command, "%s", fault);
     if (invocation->options[OPTION_PRIVILEGED])
         single_put_setting(&single.grounding, "allow_privileged_role", SLICE("true"));
     buffer_put(&single.grounding, SLICE("}}"));
@@ -126,8 +159,14 @@ enum status command_serve(const struct invocation *invocation)
     if (!target == !options[OPTION_CONFIG])
         return report_misuse(invocation->command,
                              "serve takes one of -c FILE, a postgresql:// URL and a SQLite file");
-    if (target && slice_is_folded(slice_of(strrchr(target, '.')), ".ini"))
+    struct slice suffix =
+        slice_of(target && !report_may_be_secret(target) ? strrchr(target, '.') : NULL);
+    if (slice_is_folded(suffix, ".ini"))
         return report_misuse(invocation->command, "name a configuration with -c, as in -c %s",
+                             target);
+    if (slice_is_folded(suffix, ".yaml") || slice_is_folded(suffix, ".yml"))
+        return report_misuse(invocation->command,
+                             "name an INI file with -c, and \"%s\" as grounding under its [proxy]",
                              target);
     if (target)
         return serve_single(invocation, target);

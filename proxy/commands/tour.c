@@ -224,6 +224,7 @@ void tour_invite(struct slice url)
     printf(
         "\n\nIn another terminal:\n\n"
         "psql %.*s -c 'SELECT * FROM orders'\n\n"
+        "The Source is SQLite, so in place of \\d, use SELECT sql FROM sqlite_master.\n\n"
         "In Python:\n\n"
         "import psycopg\n"
         "db = psycopg.connect(\"%.*s\",\n"

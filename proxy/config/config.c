@@ -73,7 +73,7 @@ static void check_listen(struct config *config, const struct node *section, stru
             make_absolute(address, faults);
         struct error error = {0};
         if (!server_check_address(*address, has_tls, &error))
-            faults_add_error(faults, form_line(section, "listen"), &error);
+            form_refuse(section, "listen", &error, faults);
     }
 }
 
@@ -104,7 +104,7 @@ static void check_instruments(struct config *config, const struct node *section,
 {
     struct error error = {0};
     if (is_set(&config->http_listen, "off") && !office_check_address(config->http_listen, &error))
-        faults_add_error(faults, form_line(section, "http_listen"), &error);
+        form_refuse(section, "http_listen", &error, faults);
     if (!is_set(&config->audit_log, "off") && !(config->audit_log = strdup("/dev/null")))
         faults_no_memory(faults);
     if (is_set(&config->audit_log, "stderr"))
@@ -114,7 +114,7 @@ static void check_instruments(struct config *config, const struct node *section,
                    "\"console_file\" is loaded anyway, so leave it out of \"grounding\"");
 }
 
-static void load_balancers(struct config *config, unsigned line, struct faults *faults)
+static void load_balancers(struct config *config, const struct node *written, struct faults *faults)
 {
     const struct strings *texts = &config->trusted_proxies;
     config->balancers = calloc(texts->count + 1, sizeof(*config->balancers));
@@ -123,10 +123,10 @@ static void load_balancers(struct config *config, unsigned line, struct faults *
     for (size_t i = 0; config->balancers && i < texts->count; i++)
         if (!network_parse(slice_of(texts->items[i]), &config->balancers[i]))
             faults_add(
-                faults, line,
+                faults, written->line,
                 "invalid trusted proxy \"%s\": write a numeric address, or the first address "
                 "of a network and its length, as in 10.0.0.0/24",
-                texts->items[i]);
+                origin_shown(written, texts->items[i]));
 }
 
 bool config_trusts(const struct config *config, const struct ip *peer)
@@ -135,6 +135,13 @@ bool config_trusts(const struct config *config, const struct ip *peer)
         if (network_contains(&config->balancers[i], peer))
             return true;
     return false;
+}
+
+static const char *tls_culprit(const struct config *config, const struct error *error)
+{
+    if (strstr(error->message, config->tls_cert))
+        return "tls_cert";
+    return config->tls_ca && strstr(error->message, config->tls_ca) ? "tls_ca" : "tls_key";
 }
 
 static void load_proxy(struct config *config, const struct node *section, struct faults *faults)
@@ -146,13 +153,13 @@ static void load_proxy(struct config *config, const struct node *section, struct
     check_listen(config, section, faults);
     check_tls(config, section, faults);
     check_instruments(config, section, faults);
-    load_balancers(config, form_line(section, "trusted_proxies"), faults);
+    load_balancers(config, form_member(section, "trusted_proxies"), faults);
     if (!ok || !config->tls_cert || !config->tls_key)
         return;
     struct error error = {0};
     config->tls = tls_server_new(config->tls_cert, config->tls_key, config->tls_ca, &error);
     if (!config->tls)
-        faults_add_error(faults, form_line(section, "tls_cert"), &error);
+        form_refuse(section, tls_culprit(config, &error), &error, faults);
 }
 
 /* Sockets and threads are made once, and so is the key of the salts. */

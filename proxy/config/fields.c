@@ -98,7 +98,8 @@ static bool load_file(const struct setting *setting)
     if (found && !S_ISDIR(status.st_mode))
         return true;
     return faults_add(setting->faults, setting->node->line, "could not read %s \"%s\": %s",
-                      setting->field->name, path, strerror(found ? EISDIR : errno));
+                      setting->field->name, origin_shown(setting->node, path),
+                      strerror(found ? EISDIR : errno));
 }
 
 static int index_of(struct slice word, const char *const *words)
@@ -361,6 +362,13 @@ unsigned form_line(const struct node *map, const char *key)
 {
     const struct node *member = form_member(map, key);
     return member ? member->line : map->line;
+}
+
+void form_refuse(const struct node *map, const char *key, struct error *error,
+                 struct faults *faults)
+{
+    origin_conceal(form_member(map, key), error);
+    faults_add_error(faults, form_line(map, key), error);
 }
 
 bool form_repeats(const struct node *map, const struct node *member, struct faults *faults)

@@ -33,3 +33,7 @@ void names_add(struct buffer *names, const char *name);
 /* Reports a name that is not among them, and clears the buffer. Returns false. */
 bool names_refuse(struct buffer *names, struct faults *faults, unsigned line, const char *what,
                   const char *name);
+
+/* Reports an error about a member's value, and shows nothing that came from the environment. */
+void form_refuse(const struct node *map, const char *key, struct error *error,
+                 struct faults *faults);

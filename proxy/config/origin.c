@@ -116,3 +116,20 @@ bool origin_ends_in_reference(struct slice text)
     struct slice name = name_after(tail, REFERENCE_START);
     return name.size && name.size + strlen(REFERENCE_START "}") == tail.size;
 }
+
+const char *origin_shown(const struct node *written, const char *value)
+{
+    bool refers =
+        written && written->kind == NODE_SCALAR && strcasestr(written->text, REFERENCE_START);
+    return refers ? written->text : value;
+}
+
+void origin_conceal(const struct node *written, struct error *error)
+{
+    const struct error plain = *error;
+    const char *shown = origin_shown(written, NULL);
+    const char *open = strchr(plain.message, '"');
+    if (shown && open)
+        (void)snprintf(error->message, sizeof(error->message), "%.*s\"%s%s",
+                       (int)(open - plain.message), plain.message, shown, strrchr(open, '"'));
+}

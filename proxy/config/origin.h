@@ -22,3 +22,10 @@ char *origin_expand(struct faults *faults, unsigned line, struct slice text, ori
 
 /* Whether the text ends with a ${env:NAME}. */
 bool origin_ends_in_reference(struct slice text);
+
+/* What a fault may show of a resolved value: the value or, if it has a reference, what was written.
+ */
+const char *origin_shown(const struct node *written, const char *value);
+
+/* Likewise for an error that quotes such a value. In both, `written` may be NULL. */
+void origin_conceal(const struct node *written, struct error *error);

@@ -1,6 +1,7 @@
 #include "policy/match/condition.h"
 #include "protocol/login/scram.h"
 #include "proxy/config/loading.h"
+#include "proxy/config/origin.h"
 
 #include <stdlib.h>
 
@@ -78,7 +79,8 @@ static void make_secret(const struct loading *loading, struct user *user, unsign
         faults_add_error(loading->faults, line, &error);
 }
 
-static void check_sources(const struct loading *loading, const struct user *user, unsigned line)
+static void check_sources(const struct loading *loading, const struct user *user,
+                          const struct node *written)
 {
     const struct config *config = loading->config;
     for (size_t i = 0; i < user->sources.count; i++) {
@@ -87,19 +89,20 @@ static void check_sources(const struct loading *loading, const struct user *user
         struct buffer names = {0};
         for (size_t j = 0; j < config->source_count; j++)
             names_add(&names, config->sources[j]->name);
-        names_refuse(&names, loading->faults, line, "source", user->sources.items[i]);
+        names_refuse(&names, loading->faults, written->line, "source",
+                     origin_shown(written, user->sources.items[i]));
     }
 }
 
 /* An empty match or context field is most likely an empty variable, and would confine nobody. */
-static void check_match(const struct user *user, unsigned line, struct faults *faults)
+static void check_match(const struct user *user, const struct node *map, struct faults *faults)
 {
     struct conditions conditions = {0};
     struct error error = {0};
     if (!conditions_parse(&conditions, slice_of(user->match), &error))
-        faults_add_error(faults, line, &error);
+        form_refuse(map, "match", &error, faults);
     else if (!conditions.count)
-        faults_add(faults, line, "\"match\" has no conditions");
+        faults_add(faults, form_line(map, "match"), "\"match\" has no conditions");
     conditions_clear(&conditions);
 }
 
@@ -131,9 +134,9 @@ void user_load(struct loading *loading, struct slice name, const struct node *se
     if (user->password)
         make_secret(loading, user, form_line(section, "password"));
     if (!loading->sources_missing)
-        check_sources(loading, user, form_line(section, "sources"));
+        check_sources(loading, user, form_member(section, "sources"));
     if (user->match)
-        check_match(user, form_line(section, "match"), faults);
+        check_match(user, section, faults);
     check_context(user, form_member(section, "ctx"), faults);
 }
 

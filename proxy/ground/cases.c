@@ -5,7 +5,7 @@
 #include "protocol/values/codec.h"
 #include "proxy/config/origin.h"
 #include "proxy/ground/inquiry.h"
-#include "proxy/pool/pool.h"
+#include "proxy/ground/lone.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -163,12 +163,11 @@ static const struct probe *first_open(const struct trial *trial)
 static bool settle(struct suite *suite, struct trial *trial, struct error *error)
 {
     const struct probe *open = first_open(trial);
-    struct loop *loop = suite->worker.loop;
     bool done = false;
 
     if (!open || trial_is_decided(trial))
         return true;
-    if (!loop)
+    if (!suite->worker.loop)
         return error_set(error, SQLSTATE_CONFIGURATION,
                          "source \"%s\" has no fixture; add one, or pass --live-sources",
                          open->check->source);
@@ -176,8 +175,7 @@ static bool settle(struct suite *suite, struct trial *trial, struct error *error
     struct inquiry *inquiry = inquiry_start(trial, &terms, error);
     if (!inquiry)
         return false;
-    while (!done)
-        event_base_loop(loop_base(loop), EVLOOP_ONCE);
+    lone_wait(&suite->worker, &done);
     inquiry_free(inquiry);
     return true;
 }
@@ -233,19 +231,12 @@ static int run_suite(struct suite *suite)
 
 static int run_live(struct suite *suite)
 {
-    struct worker *worker = &suite->worker;
-
-    *worker = (struct worker){.loop = loop_new(), .config = suite->config};
-    if (!worker->loop) {
+    if (!lone_open(&suite->worker, suite->config)) {
         faults_no_memory(&suite->faults);
         return EXIT_FAILURE;
     }
-    ring_init(&worker->pools);
     int status = run_suite(suite);
-    pools_close(worker);
-    loop_stop(worker->loop);
-    loop_run(worker->loop);
-    loop_free(worker->loop);
+    lone_close(&suite->worker);
     return status;
 }
 

@@ -122,6 +122,21 @@ static bool may_use(const struct user *user, const struct rule *rule, struct err
     return true;
 }
 
+/* Lists only the rules that this user could call. */
+static void refuse_rule(const struct caller *caller, const char *name, struct error *error)
+{
+    struct buffer names = {0};
+
+    for (const struct rule *rule = rules_first(caller->config->rules);
+         rule && buffer_size(&names) < sizeof error->hint; rule = rule->next)
+        if (may_use(caller->user, rule, error))
+            buffer_printf(&names, "%s%s", buffer_size(&names) ? ", " : " Configured: ", rule->name);
+    error_set(error, SQLSTATE_UNDEFINED_OBJECT, "rule \"%s\" does not exist", name);
+    error_hint(error, "Name a rule from the configuration, or one from ground.rule.NAME.%.*s%s",
+               SLICE_ARGS(buffer_slice(&names)), buffer_size(&names) ? "." : "");
+    buffer_clear(&names);
+}
+
 static const struct rule *find_rule(const struct caller *caller, struct slice name,
                                     struct error *error)
 {
@@ -136,9 +151,7 @@ static const struct rule *find_rule(const struct caller *caller, struct slice na
                   caller->user->name);
         return NULL;
     }
-    error_set(error, SQLSTATE_UNDEFINED_OBJECT, "rule \"%s\" does not exist",
-              name.data ? name.data : "");
-    error_hint(error, "Name a rule from the configuration, or one from ground.rule.NAME.");
+    refuse_rule(caller, name.data ? name.data : "", error);
     return NULL;
 }
 

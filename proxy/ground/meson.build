@@ -1,1 +1,2 @@
-sources += files('answer.c', 'cases.c', 'ground.c', 'inquiry.c', 'signature.c')
+sources += files('answer.c', 'cases.c', 'ground.c', 'inquiry.c', 'lone.c', 'proofread.c',
+  'signature.c')

@@ -85,11 +85,11 @@ void watch_login(struct worker *worker, const struct login_outcome *outcome)
     audit_add(instruments->audit, worker->index, &entry);
 }
 
-/* That of the first check that came to the verdict, or else of the first check. */
+/* That of the first check that came to the verdict without passing, or else of the first check. */
 static const char *decisive_source(const struct trial *trial, enum verdict verdict)
 {
     for (const struct probe *probe = trial->probes; probe < trial->probes + trial->count; probe++)
-        if (probe->outcome != OUTCOME_OPEN && probe_verdict(probe) == verdict)
+        if (probe->outcome > OUTCOME_PASS && probe_verdict(probe) == verdict)
             return probe->check->source;
     return trial->probes->check->source;
 }
@@ -106,7 +106,7 @@ void watch_verdict(struct worker *worker, const struct caller *caller, const str
     struct buffer reason = {0};
 
     counter_add(&book_page(&instruments->rules, account, worker->index)[verdict], 1);
-    if (verdict != VERDICT_ALLOW) {
+    if (verdict != VERDICT_ALLOW || trial_is_excused(trial)) {
         loop_lend(worker->loop, &reason);
         trial_put_reason(trial, &reason);
     }

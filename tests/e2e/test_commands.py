@@ -16,6 +16,7 @@ import pytest
 
 from support.endpoint import raises
 from support.proxy import Proxy, executable, groundwire
+from support.rules import rule
 from support.sqlite import sqlite_source
 from support.system import PATIENCE, ROOT, free_port, run, wait_until
 
@@ -65,6 +66,14 @@ def test_each_command_has_help_and_is_in_the_manual():
     ("serve postgresql://u:hunter2%@localhost/d", "invalid URL"),
     ("serve postgresql://u:hunter2@localhost/d?sslmode=verify", "did you mean"),
     ("serve postgresql://u:hunter2@localhost/d --listen 0.0.0.0:0", "without TLS"),
+    ("serve u:hunter2@localhost/d", "invalid URL"),
+    ("serve password=hunter2", '"host"'),
+    ("serve pasword=hunter2.ini", "invalid URL"),
+    ("serve mysql://u:hunter2@localhost/d", "needs a configuration"),
+    ("serve sqlite:///a.db", "by its path"),
+    ("serve g.yaml", "as grounding"),
+    ("serve -c postgresql://u:hunter2@localhost/d", "INI file"),
+    ("postgresql://u:hunter2@localhost/d", "serve URL"),
     ("check", "-c FILE"),
     ("check -c grounding.yaml", "takes the INI file"),
     ("check --once", "check has no option --once"),
@@ -110,6 +119,52 @@ def test_serve_a_url(tmp_path, postgres):
     with running(tmp_path, "serve", upstream, "--listen", "127.0.0.1:0", until="\n",
                  env={"PGPASSWORD": postgres.password}) as url:
         assert_serves_read_only(url.strip())
+
+
+@pytest.mark.parametrize("command, advice", [
+    (r"\d", "sqlite_master"), (r"\dt", "sqlite_master"), (r"\d orders", "sqlite_master"),
+    (r"\l", "sqlite_master"), ("show tables", "sqlite_master"),
+    ("SELECT * FROM ground.chek('a', '{}')", "ground.check"),
+    ("SELECT sql FROM sqlite_master", "CREATE TABLE"),
+])
+def test_psql_on_sqlite_is_told_what_works(tmp_path, sqlite_path, command, advice):
+    with running(tmp_path, "serve", sqlite_path, "--listen", "127.0.0.1:0", until="\n") as url:
+        done = subprocess.run(["psql", "-X", url.strip(), "-c", command], capture_output=True,
+                              text=True, timeout=PATIENCE)
+    assert advice in done.stdout + done.stderr
+
+
+def keywords(postgres, **changes):
+    fields = {"host": "127.0.0.1", "port": postgres.port, "dbname": "billing", "user": "reader",
+              "password": postgres.password, "application_name": "x", **changes}
+    return " ".join(f"{key}={value}" for key, value in fields.items())
+
+
+def test_serve_libpqs_keywords(tmp_path, postgres):
+    with running(tmp_path, "serve", keywords(postgres), "--listen", "127.0.0.1:0",
+                 until="\n") as url:
+        assert_serves_read_only(url.strip())
+
+
+def test_serve_waits_only_for_what_may_clear(tmp_path, postgres):
+    (tmp_path / "notes.txt").write_text("no database " * 100)
+    for target in (keywords(postgres, password="hunter2"), keywords(postgres, dbname="none"),
+                   tmp_path / "notes.txt"):
+        done = groundwire("serve", target, "--listen", "127.0.0.1:0")
+        assert (done.returncode, done.stdout) == (1, "") and "hunter2" not in done.stderr
+    with running(tmp_path, "serve", keywords(postgres, port=free_port()), "--listen",
+                 "127.0.0.1:0", until="\n") as url:
+        assert url.startswith("postgresql://")
+
+
+def test_check_finds_a_slip_in_a_rules_query(tmp_path, postgres, sqlite_path):
+    sources = {"lite": sqlite_source(sqlite_path), "up": postgres.source()}
+    for column, status in (("status", 0), ("statsu", 1)):
+        query = f"SELECT {column} FROM orders WHERE order_id = %(value)s"
+        rules = {name: rule({"source": name, "query": query}) for name in sources}
+        done = groundwire("check", "-c", Proxy(tmp_path, None, sources, rules).ini, "--connect")
+        assert done.returncode == status, done.stdout
+        assert re.findall(r'rule "(\w+)".*statsu', done.stdout) == status * ["lite", "up"]
 
 
 def test_serve_a_superusers_url_only_when_told_to(tmp_path, postgres):

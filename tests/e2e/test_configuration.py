@@ -123,6 +123,21 @@ def test_a_fault_in_the_yaml_file(check, yaml, fault):
     assert found.startswith("grounding.yaml:" + fault)
 
 
+@pytest.mark.parametrize("ini, yaml", [
+    (proxy_with("listen = ${env:X}:70000"), YAML),
+    (proxy_with("http_listen = ${env:X}:70000"), YAML),
+    (proxy_with("trusted_proxies = ${env:X}"), YAML),
+    (INI.replace("billing", "${env:X}"), YAML),
+    (INI + "match = ${env:X}", YAML),
+    (INI, YAML.replace("billing.db", "${env:X}")),
+    (INI, "sources: {billing: {adapter: postgres, host: h, dbname: d,"
+          " deny_functions: 'a.${env:X}'}}"),
+])
+def test_a_fault_shows_nothing_from_the_environment(check, ini, yaml):
+    [fault] = check(ini, yaml, env={"X": "hunter2"})
+    assert "${env:X}" in fault or "item 1" in fault
+
+
 def test_every_fault_is_listed_at_once(check):
     faults = check(proxy_with("workers = 0\nnonsense") + "sql = maybe", YAML + "    colour: red")
     assert sorted(fault.split(": ")[0] for fault in faults) == [

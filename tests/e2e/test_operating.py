@@ -431,3 +431,12 @@ def test_audit_goes_to_stderr_unless_it_is_off(start):
     assert '"event"' not in silent.log() and not (silent.folder / "off").exists()
     demo = groundwire("demo", "--once")
     assert demo.returncode == 0 and '"event"' not in demo.stdout + demo.stderr
+
+
+def test_an_excused_allow_is_audited_with_its_reason(start, postgres):
+    lenient = {"source": "down", "query": "SELECT %(value)s", "on_error": "allow"}
+    proxy = start({"down": postgres.source(port=free_port())},
+                  rules={"lenient": {"args": {"id": {"ground": lenient}}}})
+    proxy.endpoint("groundwire").query("""SELECT * FROM ground.check('lenient', '{"id": 1}')""")
+    [entry] = wait_until(lambda: having(audit(proxy), rule="lenient"), "it is audited")
+    assert entry["outcome"] == "allow" and "SQLSTATE 08" in entry["reason"]

@@ -183,7 +183,7 @@ static const struct {
     {"{" PG ", expect: absent}", "{\"value\": \"z\"}", ORDERS, VERDICT_ALLOW, "passed"},
     {"{" PG ", expect: absent}", "{\"value\": \"a\"}", ORDERS, VERDICT_BLOCK, "a row was found"},
     {"{" PG ", expect: absent}", "{\"value\": [\"a\"]}", ORDERS, VERDICT_BLOCK, "single value"},
-    {"{" PG ", expect: absent}", "{\"value\": null}", ORDERS, VERDICT_BLOCK, "missing"},
+    {"{" PG ", expect: absent}", "{\"value\": null}", ORDERS, VERDICT_BLOCK, "is null"},
     {"{" PG ", expect: absent}", "{\"value\": \"z\\u0000\"}", ORDERS, VERDICT_BLOCK, "NUL"},
     {"{" PG ", expect: absent}", "{\"value\": 1}", "pg: {down: true}", VERDICT_BLOCK, "08001"},
     {"{" PG ", on_error: hold}", "{\"value\": 1}", "pg: {down: true}", VERDICT_HOLD, "08001"},
