@@ -76,8 +76,11 @@ static void observe(counter *histogram, int64_t micros)
     counter_add(&histogram[HISTOGRAM_BOUNDS + 1], (uint64_t)micros);
 }
 
+/* A worker with no staff is a command's, and nobody watches it. */
 void watch_connect(struct worker *worker, struct source *source, const struct error *error)
 {
+    if (!worker->staff)
+        return;
     const struct book *book = &worker->staff->instruments->sources;
     struct account *account = book_find(book, source->name);
     counter *page = book_page(book, account, worker->index);
@@ -93,6 +96,8 @@ void watch_connect(struct worker *worker, struct source *source, const struct er
 void watch_request(struct worker *worker, struct source *source,
                    const struct request_outcome *outcome)
 {
+    if (!worker->staff)
+        return;
     const struct book *book = &worker->staff->instruments->sources;
     struct account *account = book_find(book, source->name);
     counter *page = book_page(book, account, worker->index);
