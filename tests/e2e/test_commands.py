@@ -13,6 +13,7 @@ from urllib.request import Request, urlopen
 
 import psycopg
 import pytest
+import sqlalchemy
 
 from support.endpoint import raises
 from support.proxy import Proxy, executable, groundwire
@@ -132,6 +133,17 @@ def test_psql_on_sqlite_is_told_what_works(tmp_path, sqlite_path, command, advic
         done = subprocess.run(["psql", "-X", url.strip(), "-c", command], capture_output=True,
                               text=True, timeout=PATIENCE)
     assert advice in done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("ask", [
+    lambda inspector: inspector.get_table_names(),
+    lambda inspector: inspector.get_columns("orders"),
+])
+def test_sqlalchemys_inspection_of_sqlite_is_told_what_works(tmp_path, sqlite_path, ask):
+    with running(tmp_path, "serve", sqlite_path, "--listen", "127.0.0.1:0", until="\n") as url:
+        engine = sqlalchemy.create_engine(url.strip(), poolclass=sqlalchemy.pool.NullPool)
+        with pytest.raises(sqlalchemy.exc.NotSupportedError, match="sqlite_master"):
+            ask(sqlalchemy.inspect(engine))
 
 
 def keywords(postgres, **changes):

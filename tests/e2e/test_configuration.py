@@ -138,6 +138,12 @@ def test_a_fault_shows_nothing_from_the_environment(check, ini, yaml):
     assert "${env:X}" in fault or "item 1" in fault
 
 
+def test_mcp_arguments_in_another_spelling_are_a_fault(check):
+    [fault] = check(yaml="sources: {billing: {adapter: mcp, endpoint: 'http://127.0.0.1:1/mcp',"
+                         " tool: t, arguments: {id: $value}}}")
+    assert "Write {value}" in fault
+
+
 def test_every_fault_is_listed_at_once(check):
     faults = check(proxy_with("workers = 0\nnonsense") + "sql = maybe", YAML + "    colour: red")
     assert sorted(fault.split(": ")[0] for fault in faults) == [
