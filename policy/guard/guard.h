@@ -41,7 +41,8 @@ struct script *guard_judge(struct slice text, const struct guard_options *option
 void script_free(struct script *script);
 
 /*
- * Appends the text for an audit log: each literal becomes "?", and comments and white space one
- * space. It need not parse. Where the end of a string is in doubt, all that follows is left out.
+ * Appends the text for an audit log: each literal and the value of a SET become "?", and comments
+ * and white space one space. It need not parse. Where the end of a string or a comment is in doubt,
+ * all that follows is left out.
  */
 void guard_redact(struct buffer *out, struct slice text, enum dialect dialect);

@@ -228,6 +228,15 @@ static const struct {
      "f(\"a\", ?,?, ?, $1)"},
     {DIALECT_POSTGRES, "a = 'O'Brien' AND b = 'x'", "a = ?"},
     {DIALECT_MYSQL, "`a` = \"x\" # x\nOR b", "`a` = ? OR b"},
+    {DIALECT_POSTGRES, "set ground.ctx.to = x", "set ground.ctx.to = ?"},
+    {DIALECT_POSTGRES, "TABLE t; SET LOCAL a TO \"x\", x-1; TABLE u",
+     "TABLE t; SET LOCAL a TO ?; TABLE u"},
+    {DIALECT_SQLITE, "SET ground.ctx.a x x", "SET ground.ctx.a ?"},
+    {DIALECT_POSTGRES, "SET TRANSACTION READ WRITE", "SET TRANSACTION READ WRITE"},
+    {DIALECT_POSTGRES, "UPDATE t SET a = b WHERE c", "UPDATE t SET a = b WHERE c"},
+    {DIALECT_SQLITE, "a /* x /* x */ x x */ b", "a ?"},
+    {DIALECT_MYSQL, "/* x /* x */ x */ b", "?"},
+    {DIALECT_SQLITE, "/* x */ a /* x/*.x */ b", "a b"},
 };
 
 START_TEST(redaction)
