@@ -6,6 +6,7 @@
 #include "proxy/http/http.h"
 #include "proxy/server/server.h"
 
+#include <errno.h>
 #include <openssl/rand.h>
 #include <openssl/ssl.h>
 #include <sched.h>
@@ -36,7 +37,8 @@ const struct field proxy_fields[] = {
      "Addresses or networks of balancers that may send a PROXY header."},
     {"http_listen", FIELD_TEXT, AT(http_listen), "off",
      "The address of /healthz, /metrics and the console."},
-    {"audit_log", FIELD_TEXT, AT(audit_log), "stderr", "The file of the audit log."},
+    {"audit_log", FIELD_TEXT, AT(audit_log), "stderr", "The file of the audit log.",
+     .required = true},
     {"audit_statements", FIELD_BOOLEAN, AT(audit_statements), "false",
      "Whether the audit log has every statement."},
     {"console_file", FIELD_PATH, AT(console_file), NULL, "The YAML file that the console writes."},
@@ -99,19 +101,52 @@ static bool is_set(char **value, const char *word)
     return *value != NULL;
 }
 
+static void check_audit_log(struct config *config, const struct node *section,
+                            struct faults *faults)
+{
+    static const char *const not_files[] = {
+        "false",   "true",     "no", "yes",    "on",     "0",       "1",        "none",    "null",
+        "enabled", "disabled", "-",  "stdout", "syslog", "journal", "journald", "console",
+    };
+    unsigned line = form_line(section, "audit_log");
+    for (size_t i = 0; i < COUNT_OF(not_files); i++)
+        if (slice_is_folded(slice_of(config->audit_log), not_files[i]))
+            faults_add(faults, line,
+                       "\"audit_log\" must be a file, stderr or off; for a file of that very name, "
+                       "put ./ before it");
+    if (!is_set(&config->audit_log, "off") && !(config->audit_log = strdup("/dev/null")))
+        faults_no_memory(faults);
+    if (!is_set(&config->audit_log, "stderr"))
+        return;
+    make_absolute(&config->audit_log, faults);
+    if (!origin_can_append(config->audit_log))
+        faults_add(faults, line, "could not open audit log \"%s\": %s",
+                   origin_shown(form_member(section, "audit_log"), config->audit_log),
+                   strerror(errno));
+}
+
+static void check_console_file(const struct config *config, const struct node *section,
+                               struct faults *faults)
+{
+    unsigned line = form_line(section, "console_file");
+    if (strings_contain(&config->grounding, slice_of(config->console_file)))
+        faults_add(faults, line,
+                   "\"console_file\" is loaded anyway, so leave it out of \"grounding\"");
+    else if (!origin_can_replace(config->console_file))
+        faults_add(faults, line, "could not write console_file \"%s\": %s",
+                   origin_shown(form_member(section, "console_file"), config->console_file),
+                   strerror(errno));
+}
+
 static void check_instruments(struct config *config, const struct node *section,
                               struct faults *faults)
 {
     struct error error = {0};
     if (is_set(&config->http_listen, "off") && !office_check_address(config->http_listen, &error))
         form_refuse(section, "http_listen", &error, faults);
-    if (!is_set(&config->audit_log, "off") && !(config->audit_log = strdup("/dev/null")))
-        faults_no_memory(faults);
-    if (is_set(&config->audit_log, "stderr"))
-        make_absolute(&config->audit_log, faults);
-    if (config->console_file && strings_contain(&config->grounding, slice_of(config->console_file)))
-        faults_add(faults, form_line(section, "console_file"),
-                   "\"console_file\" is loaded anyway, so leave it out of \"grounding\"");
+    check_audit_log(config, section, faults);
+    if (config->console_file)
+        check_console_file(config, section, faults);
 }
 
 static void load_balancers(struct config *config, const struct node *written, struct faults *faults)

@@ -47,6 +47,14 @@ static char *resolve(const struct setting *setting, const struct node *node)
 /* What looks like a comment may be the rest of a secret, and nobody would see that it was cut. */
 static char *resolve_secret(const struct setting *setting, const struct node *node)
 {
+    if (node->kind == NODE_SCALAR && !node->quoted &&
+        origin_ends_in_shell_variable(slice_of(node->text))) {
+        faults_add(setting->faults, node->line,
+                   "\"%s\" looks like a variable: write ${env:NAME} to read one, or put the value "
+                   "in quotes to mean that very text",
+                   node->key);
+        return NULL;
+    }
     if (!node->commented || origin_ends_in_reference(slice_of(node->text)))
         return resolve(setting, node);
     faults_add(setting->faults, node->line,

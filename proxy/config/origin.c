@@ -2,8 +2,10 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define REFERENCE_START "${env:"
@@ -55,13 +57,44 @@ char *origin_path(struct faults *faults, const char *path)
     return take(faults, &whole);
 }
 
+bool origin_can_replace(const char *path)
+{
+    struct stat status;
+    bool found = stat(path, &status) == 0;
+    if (!found && errno != ENOENT)
+        return false;
+    if ((found && S_ISDIR(status.st_mode)) || path[strlen(path) - 1] == '/') {
+        errno = EISDIR;
+        return false;
+    }
+    char *copy = strdup(path);
+    bool can = copy && access(dirname(copy), W_OK | X_OK) == 0;
+    free(copy);
+    return can;
+}
+
+bool origin_can_append(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) < 0 || S_ISDIR(status.st_mode))
+        return origin_can_replace(path);
+    errno = ENXIO;
+    return !S_ISSOCK(status.st_mode) && access(path, W_OK) == 0;
+}
+
+static size_t name_size(struct slice text)
+{
+    size_t size = 0;
+    while (size < text.size && (isalnum((unsigned char)text.data[size]) || text.data[size] == '_'))
+        size++;
+    return size;
+}
+
 /* The NAME of text that starts with `start`, NAME and "}"; otherwise an empty slice. */
 static struct slice name_after(struct slice text, const char *start)
 {
     struct slice rest = slice_after(text, strlen(start));
-    size_t size = 0;
-    while (size < rest.size && (isalnum((unsigned char)rest.data[size]) || rest.data[size] == '_'))
-        size++;
+    size_t size = name_size(rest);
     bool whole = slice_starts_folded(text, start) && slice_starts(slice_after(rest, size), "}");
     return (struct slice){rest.data, whole ? size : 0};
 }
@@ -78,7 +111,10 @@ static const char *variable(struct faults *faults, unsigned line, struct slice n
     if (!key)
         faults_no_memory(faults);
     else if (!value)
-        faults_add(faults, line, "environment variable \"%s\" is not set", key);
+        faults_add(faults, line,
+                   "environment variable \"%s\" is not set; a running proxy sees a new one only "
+                   "after a restart",
+                   key);
     free(key);
     return value;
 }
@@ -115,6 +151,15 @@ bool origin_ends_in_reference(struct slice text)
     struct slice tail = slice_after(text, last ? (size_t)(last - text.data) : text.size);
     struct slice name = name_after(tail, REFERENCE_START);
     return name.size && name.size + strlen(REFERENCE_START "}") == tail.size;
+}
+
+bool origin_ends_in_shell_variable(struct slice text)
+{
+    const char *space = memrchr(text.data, ' ', text.size);
+    struct slice word = slice_after(text, space ? (size_t)(space + 1 - text.data) : 0);
+    struct slice name = slice_after(word, slice_starts_folded(word, "$env:") ? strlen("$env:") : 1);
+    return slice_starts(word, "$") && name.size && !isdigit((unsigned char)*name.data) &&
+           name_size(name) == name.size;
 }
 
 const char *origin_shown(const struct node *written, const char *value)

@@ -14,6 +14,10 @@ bool origin_read(struct faults *faults, struct buffer *contents);
 /* The absolute form of a path that faults->file names, for the caller to free. NULL on a fault. */
 char *origin_path(struct faults *faults, const char *path);
 
+/* Whether a file could be written in that way, or made. They touch nothing; errno says why not. */
+bool origin_can_append(const char *path);
+bool origin_can_replace(const char *path);
+
 /* How the value of a variable is appended: buffer_put(), or a function that escapes it. */
 typedef void origin_writer(struct buffer *out, struct slice text);
 
@@ -22,6 +26,8 @@ char *origin_expand(struct faults *faults, unsigned line, struct slice text, ori
 
 /* Whether the text ends with a ${env:NAME}. */
 bool origin_ends_in_reference(struct slice text);
+/* Whether its last word is a $NAME or $env:NAME, which only a shell would replace. */
+bool origin_ends_in_shell_variable(struct slice text);
 
 /* What a fault may show of a resolved value: the value or, if it has a reference, what was written.
  */

@@ -99,10 +99,55 @@ static struct source *add_source(struct config *config, const struct adapter *ad
     return source;
 }
 
+/* A name or an address, with or without a port, or a directory. */
+static bool is_host(const char *text)
+{
+    const char *colon = strchr(text, ':');
+    if (*text == '/')
+        return !colon || !strchr(colon, '@');
+    for (const char *c = text; *c; c++)
+        if (!isalnum((unsigned char)*c) && !strchr("-_.:[]%", *c))
+            return false;
+    if (!colon || !colon[1 + strspn(colon + 1, "0123456789")])
+        return true;
+    char after_address = text[strspn(text, "0123456789abcdefABCDEF.:[]")];
+    return colon != strrchr(text, ':') && (!after_address || after_address == '%');
+}
+
+static bool holds_only_hosts(const struct field *field, const void *slot)
+{
+    if (field->type == FIELD_TEXT)
+        return !*(char *const *)slot || is_host(*(char *const *)slot);
+    const struct strings *hosts = slot;
+    for (size_t i = 0; i < hosts->count; i++)
+        if (!is_host(hosts->items[i]))
+            return false;
+    return true;
+}
+
+/* A pasted connection string has a password, which would then be saved, shown and logged. */
+static void check_for_pastes(const struct source *source, const struct form *form,
+                             const struct node *map, struct faults *faults)
+{
+    const struct field *host = form_row_named(form, "host");
+    for (const struct field *field = source->adapter->fields; host && field->name; field++) {
+        const void *slot = (const char *)source + field->offset;
+        const char *text = field->type == FIELD_TEXT ? *(char *const *)slot : NULL;
+        if (field == host ? !holds_only_hosts(field, slot) : text && strstr(text, "://"))
+            faults_add(faults, form_line(map, field->name),
+                       "\"%s\" must be a name%s, not a URL or a connection string; the user, the "
+                       "password and the database each have a key of their own",
+                       field->name, field == host ? " or an address" : "");
+    }
+}
+
 static bool fill(struct source *source, const struct node *map, struct faults *faults)
 {
     struct form form = form_of(source->adapter);
-    bool ok = form_load(&form, source, map, faults);
+    size_t known = faults->count;
+    form_load(&form, source, map, faults);
+    check_for_pastes(source, &form, map, faults);
+    bool ok = faults->count == known;
     if (!source->require_read_only)
         faults_add(faults, form_line(map, "require_read_only"),
                    "\"require_read_only\" cannot be false: Groundwire never writes to a source");

@@ -76,6 +76,16 @@ def proxy_with(lines):
     (proxy_with("tls_cert = billing.db"), '3: "tls_cert" needs "tls_key"'),
     (proxy_with("tls_ca = billing.db"), '3: "tls_ca" needs "tls_cert"'),
     (proxy_with("tls_cert = billing.db\ntls_key = billing.db"), "3: could not load"),
+    (proxy_with("audit_log = none/a.jsonl"), "3: could not open audit log"),
+    (proxy_with("audit_log = billing.db/a.jsonl"), "3: could not open audit log"),
+    (proxy_with("audit_log = logs/"), "3: could not open audit log"),
+    (proxy_with("audit_log = ."), "3: could not open audit log"),
+    (proxy_with("audit_log = False"), '3: "audit_log" must be a file, stderr or off'),
+    (proxy_with("audit_log = stdout"), '3: "audit_log" must be a file, stderr or off'),
+    (proxy_with("audit_log ="), '3: "audit_log" must be given a value'),
+    (proxy_with("console_file = none/c.yaml"), "3: could not write console_file"),
+    (INI.replace("hunter2", "$hunter2"), '5: "password" looks like a variable: write ${env:NAME}'),
+    (INI + "ctx.tenant = $env:hunter2", '7: "tenant" looks like a variable'),
     ("workers = 1\n" + INI, '1: key "workers" comes before any [section]'),
     (INI + "[proxy]", '7: "proxy" is given twice, first on line 1'),
     (INI + "[porxy]", '7: unknown section "porxy"; did you mean "proxy"?'),
@@ -115,7 +125,12 @@ def test_a_fault_in_the_ini_file(check, ini, fault):
     (YAML + RULE.replace("billing", "other"), "11: "),
     (YAML.replace("sqlite", "sqllite"), '3: unknown adapter "sqllite"; did you mean "sqlite"?'),
     (YAML.replace("billing.db", "none.db"), "4: could not read"),
-    (YAML.replace("billing.db", "${env:NO_SUCH}"), '4: environment variable "NO_SUCH" is not set'),
+    (YAML.replace("billing.db", "${env:NO_SUCH}"),
+     '4: environment variable "NO_SUCH" is not set; a running proxy sees a new one only after'),
+    (YAML + "  b: {adapter: postgres, host: h, dbname: d, password: $hunter2}",
+     '5: "password" looks like a variable'),
+    (YAML + "  b: {adapter: postgres, host: h, dbname: 'postgres://u:hunter2@h/d'}",
+     '5: "dbname" must be a name, not a URL'),
     ("- billing", "1: expected a map"),
 ], ids=lambda value: "" if "\n" in value else value)
 def test_a_fault_in_the_yaml_file(check, yaml, fault):
@@ -127,6 +142,8 @@ def test_a_fault_in_the_yaml_file(check, yaml, fault):
     (proxy_with("listen = ${env:X}:70000"), YAML),
     (proxy_with("http_listen = ${env:X}:70000"), YAML),
     (proxy_with("trusted_proxies = ${env:X}"), YAML),
+    (proxy_with("audit_log = ${env:X}/a"), YAML),
+    (proxy_with("console_file = ${env:X}/a"), YAML),
     (INI.replace("billing", "${env:X}"), YAML),
     (INI + "match = ${env:X}", YAML),
     (INI, YAML.replace("billing.db", "${env:X}")),
@@ -142,6 +159,32 @@ def test_mcp_arguments_in_another_spelling_are_a_fault(check):
     [fault] = check(yaml="sources: {billing: {adapter: mcp, endpoint: 'http://127.0.0.1:1/mcp',"
                          " tool: t, arguments: {id: $value}}}")
     assert "Write {value}" in fault
+
+
+@pytest.mark.parametrize("source", ["postgres, dbname: d", "mysql, database: d, user: u"])
+def test_a_host_is_only_a_host(check, source):
+    def with_host(host):
+        return check(yaml=YAML + f"  b: {{adapter: {source}, host: '{host}'}}")
+
+    for host in ("postgresql://u:hunter2@h:5432/d", "u:hunter2@h", "//u:hunter2@h", "u:hunter2",
+                 "host=h password=hunter2", "h:5432:d:u:hunter2", "h,u:hunter2@h"):
+        [found] = with_host(host)
+        assert found.startswith('grounding.yaml:5: "host" must be a name or an address'), host
+    for host in ("db-1.internal", "10.0.0.5:5433", "::1", "[fe80::1%eth0]:5433", "/run/my db"):
+        assert with_host(host) == []
+
+
+def test_a_check_writes_nothing(check, tmp_path):
+    (tmp_path / "old.jsonl").write_text("kept")
+    assert check(proxy_with("audit_log = old.jsonl")) == []
+    assert check(proxy_with("audit_log = ./stdout\nconsole_file = new.yaml")) == []
+    assert (tmp_path / "old.jsonl").read_text() == "kept"
+    assert not (tmp_path / "stdout").exists() and not (tmp_path / "new.yaml").exists()
+
+
+def test_a_quoted_secret_may_look_like_a_variable(check):
+    assert check(INI.replace("hunter2", "'$hunter2'"),
+                 YAML + "  b: {adapter: postgres, host: h, dbname: d, password: '$hunter2'}") == []
 
 
 def test_every_fault_is_listed_at_once(check):

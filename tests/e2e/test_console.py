@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import re
 import socket
 
@@ -153,6 +154,8 @@ def test_a_literal_secret_is_refused(console):
     api = {"adapter": "http", "base_url": "http://localhost"}
     refused = console.save("sources", "s", api | {"headers": {"X-Key": "hunter2"}})
     assert faults(refused)[0][0] == "headers"
+    pasted = console.save("sources", "s", database | {"host": "mysql://u:hunter2@localhost/d"})
+    assert faults(pasted)[0][0] == "host" and "hunter2" not in pasted.text
     assert not console.file.exists()
     headers = {"Authorization": "Bearer ${env:SECRET}"}
     assert console.save("sources", "s", api | {"headers": headers}).status == 200
@@ -237,7 +240,8 @@ def test_a_save_undoes_nobodys_work(console):
 def test_a_save_is_undone_if_its_reload_fails(console):
     assert console.save("rules", "r", {"policy": ["a = 1"]}).status == 200
     before = console.file.read_text()
-    console.proxy.settings["audit_log"] = "/dev/null/audit.log"
+    os.mkfifo(console.proxy.folder / "unread")  # only opening it shows that nothing reads it
+    console.proxy.settings["audit_log"] = "unread"
     console.proxy.write_configuration()
     assert console.save("rules", "r", {"policy": ["a = 2"]}).status == 422
     assert console.file.read_text() == before
