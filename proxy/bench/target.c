@@ -36,6 +36,39 @@ bool bench_target_init(struct bench_target *target, const char *conninfo, struct
     return target->conninfo || error_no_memory(error);
 }
 
+/* The keyword, with its "=", of a connection string that is one setting; otherwise empty. */
+static struct slice lone_keyword(const char *conninfo)
+{
+    size_t size = strspn(conninfo, "abcdefghijklmnopqrstuvwxyz_");
+    bool lone = conninfo[size] == '=' && !strpbrk(conninfo, " \t\r\n");
+    return (struct slice){conninfo, lone ? size + 1 : 0};
+}
+
+static bool names_a_place(struct slice keyword)
+{
+    static const char *const places[] = {"host=", "hostaddr=", "port=", "dbname=", "service="};
+    for (size_t i = 0; i < COUNT_OF(places); i++)
+        if (slice_is(keyword, places[i]))
+            return true;
+    return false;
+}
+
+bool bench_check_quoting(char *const *conninfos, size_t count, struct error *error)
+{
+    struct slice first = {0};
+    for (size_t i = 0; count > 1 && i < count; i++) {
+        struct slice keyword = lone_keyword(conninfos[i]);
+        if (!first.size)
+            first = keyword;
+        if (!keyword.size || (names_a_place(keyword) && slice_equal(keyword, first)))
+            continue;
+        error_set(error, SQLSTATE_BAD_PARAMETER,
+                  "a connection string seems to be split into several arguments");
+        return error_hint(error, "Put each in quotes, as in 'host=HOST port=PORT dbname=NAME'.");
+    }
+    return true;
+}
+
 void bench_target_clear(struct bench_target *target)
 {
     free(target->conninfo);

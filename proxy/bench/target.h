@@ -8,7 +8,8 @@
 /* A zeroed one is safe to clear. */
 struct bench_target {
     char *conninfo;
-    char *options; /* replaces the connection string's own, unless NULL */
+    char *options;   /* replaces the connection string's own, unless NULL */
+    bool found_rows; /* in a rehearsal */
 };
 
 /* The values for one run of the query. They may point into `digits`. */
@@ -17,6 +18,12 @@ struct bench_values {
     struct bench_digits digits[BENCH_MOST_PARAMETERS];
     int count;
 };
+
+/*
+ * Refuses the words of a string that lost its quotes: each would reach some server by default.
+ * "port=5432" beside "port=6433" is two strings, and passes.
+ */
+MUST_CHECK bool bench_check_quoting(char *const *conninfos, size_t count, struct error *error);
 
 /* Copies the string. The error quotes none of it, since any part may be a mistyped password. */
 MUST_CHECK bool bench_target_init(struct bench_target *target, const char *conninfo,

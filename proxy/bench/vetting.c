@@ -12,6 +12,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+enum {
+    MOST_REHEARSALS = 8,
+};
+
 /*
  * A volatile function that $1 calls. If $2, the transaction will be read-only, which confines those
  * in trusted languages. It errs towards finding one.
@@ -105,8 +109,25 @@ static bool check_calls(PGconn *connection, struct buffer *calls, bool read_only
     return ok;
 }
 
+/* One draw of the parameters may miss by chance. */
+static bool look_for_rows(PGconn *connection, const struct workload *workload, bool *found,
+                          struct error *error)
+{
+    uint64_t seed = 0;
+    for (int left = workload->parameter_count ? MOST_REHEARSALS : 1; left && !*found; left--) {
+        struct bench_values values;
+        bench_draw(&values, workload, &seed);
+        PGresult *result = bench_query(connection, workload->query, &values, error);
+        if (!result)
+            return false;
+        *found = PQntuples(result) > 0;
+        PQclear(result);
+    }
+    return true;
+}
+
 static bool rehearse(PGconn *connection, const struct workload *workload, struct buffer *calls,
-                     bool read_only, struct error *error)
+                     bool read_only, bool *found_rows, struct error *error)
 {
     struct bench_values values;
     uint64_t seed = 0;
@@ -115,7 +136,7 @@ static bool rehearse(PGconn *connection, const struct workload *workload, struct
     if (ok && !is_groundwire(connection))
         ok = add_plan(connection, workload->query, &values, calls, error) &&
              check_calls(connection, calls, read_only, error);
-    ok = ok && bench_execute(connection, workload->query, &values, error);
+    ok = ok && look_for_rows(connection, workload, found_rows, error);
     return bench_roll_back(connection, ok, error);
 }
 
@@ -145,6 +166,21 @@ static bool try_read_only_login(struct bench_target *target, const PGconn *conne
     return false;
 }
 
+/* For a query that failed with no $1 in it. */
+static void hint_at_placeholders(const struct workload *workload, struct error *error)
+{
+    const char *query = workload->query;
+    if (strstr(query, "$1") ||
+        (!workload->parameter_count && strcmp(error->sqlstate, SQLSTATE_SYNTAX) != 0))
+        return;
+    if (strstr(query, "%s") || strstr(query, "%(") || strchr(query, '?'))
+        error_hint(error, "Write parameters as $1, $2 and so on, not as %%s or ?, and give --param "
+                          "once for each.");
+    else
+        error_hint(error, "The query has no $1. If you wrote one, the shell took it: put the query "
+                          "in single quotes.");
+}
+
 bool bench_vet(struct bench_target *target, const struct workload *workload, char *label,
                struct error *error)
 {
@@ -158,7 +194,9 @@ bool bench_vet(struct bench_target *target, const struct workload *workload, cha
                      try_read_only_login(target, connection);
     struct buffer calls = {0};
     bool ok = judge_query(connection, workload, &calls, error) &&
-              rehearse(connection, workload, &calls, read_only, error);
+              rehearse(connection, workload, &calls, read_only, &target->found_rows, error);
+    if (!ok)
+        hint_at_placeholders(workload, error);
     buffer_clear(&calls);
     PQfinish(connection);
     return ok;

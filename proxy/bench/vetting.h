@@ -4,8 +4,9 @@
 #include "proxy/bench/target.h"
 
 /*
- * Judges the query, and rehearses it once on the target in a read-only transaction. It may set the
- * target's `options`. An empty `label`, of SCORE_LABEL_BYTES + 1, is filled with the address.
+ * Judges the query, and rehearses it on the target in a read-only transaction. It may set the
+ * target's `options` and `found_rows`. An empty `label`, of SCORE_LABEL_BYTES + 1, is filled with
+ * the address.
  */
 MUST_CHECK bool bench_vet(struct bench_target *target, const struct workload *workload, char *label,
                           struct error *error);

@@ -12,6 +12,7 @@
 
 enum {
     PROGRESS_WIDTH = 24,
+    LABEL_SHOWN = 21, /* characters, in the narrowest place */
 };
 
 _Static_assert((int)OPTION_MOST_REPEATS <= (int)BENCH_MOST_PARAMETERS, "each --param needs room");
@@ -124,12 +125,39 @@ static bool read_targets(struct benchmark *benchmark, struct error *error)
     return true;
 }
 
+static bool labels_look_alike(const struct scoreboard *board)
+{
+    for (size_t i = 0; i < board->count; i++)
+        for (size_t j = 0; j < i; j++)
+            if (strcmp(phrase_line(board->scores[i].label, LABEL_SHOWN).text,
+                       phrase_line(board->scores[j].label, LABEL_SHOWN).text) == 0)
+                return true;
+    return false;
+}
+
+static void number_labels(struct scoreboard *board)
+{
+    for (size_t i = 0; i < board->count; i++) {
+        char *label = board->scores[i].label;
+        struct phrase numbered = phrase_format("#%zu %s", i + 1, label);
+        (void)snprintf(label, SCORE_LABEL_BYTES + 1, "%.*s", SCORE_LABEL_BYTES, numbered.text);
+    }
+}
+
 static bool vet_targets(struct benchmark *benchmark, struct error *error)
 {
     struct scoreboard *board = &benchmark->board;
     for (size_t i = 0; i < board->count; i++)
         if (!bench_vet(&benchmark->targets[i], &board->workload, board->scores[i].label, error))
             return blame(benchmark, i, error);
+    if (labels_look_alike(board))
+        number_labels(board);
+    for (size_t i = 0; i < board->count; i++)
+        if (!benchmark->targets[i].found_rows)
+            (void)fprintf(stderr,
+                          "WARNING: %s: the query returned no rows when it was tried, so this may "
+                          "time only misses\n",
+                          phrase_line(board->scores[i].label, SIZE_MAX).text);
     return true;
 }
 
@@ -252,10 +280,12 @@ enum status command_bench(const struct invocation *invocation)
 {
     if (!invocation->options[OPTION_QUERY])
         return report_misuse(invocation->command, "give the query to time with -q SQL");
+    struct error error = {0};
+    if (!bench_check_quoting(invocation->operands, (size_t)invocation->operand_count, &error))
+        return report_error(&error);
     if (invocation->operand_count < 1 || invocation->operand_count > BENCH_MOST_TARGETS)
         return report_misuse(invocation->command, "give from 1 to %d connection strings",
                              BENCH_MOST_TARGETS);
-    struct error error = {0};
     struct benchmark *benchmark = calloc(1, sizeof *benchmark);
     if (!benchmark) {
         error_no_memory(&error);

@@ -126,6 +126,25 @@ def test_errors_are_counted_by_kind_and_the_run_goes_on(postgres):
     assert target["failures"] == [{"count": 5, "sqlstate": "22012", "message": "division by zero"}]
 
 
+def test_an_unquoted_connection_string_is_refused(tmp_path):
+    # Were it not, each word would look for a socket in this folder.
+    for words in ([f"host={tmp_path}", "port=1"], ["dbname=d user=u", "password=hunter2"]):
+        done = groundwire("bench", "-q", "SELECT 1", *words, env={"PGHOST": str(tmp_path)})
+        assert done.returncode == 2 and "in quotes" in done.stderr and "hunter2" not in done.stderr
+    done = groundwire("bench", "-q", "SELECT 1", "port=1", "port=2", env={"PGHOST": str(tmp_path)})
+    assert f"{tmp_path}/.s.PGSQL.1" in done.stderr
+
+
+def test_labels_differ_and_a_query_with_no_rows_is_pointed_out(postgres):
+    dsn = postgres.reader.dsn()
+    query = ["-q", "SELECT 1 WHERE $1::int > 0", "--seconds", "0.01", "--json", "-"]
+    done = bench(*query, "-p", "0", dsn, dsn)
+    assert [each["label"][:3] for each in json.loads(done.stdout)["targets"]] == ["#1 ", "#2 "]
+    assert done.stderr.count("returned no rows") == 2
+    done = bench(*query, "-p", "random:0..1", dsn)
+    assert done.returncode == 0 and "no rows" not in done.stderr
+
+
 def test_nothing_is_written(database, pgbouncer):
     database.admin.query(WRITERS)
     for endpoint, options, status in [(database.admin, [], 0), (pgbouncer, [], 0),
@@ -146,6 +165,10 @@ def test_nothing_is_written(database, pgbouncer):
     (["-q", "VALUES (pg_advisory_lock(1)::text), ('')"], 1, "pg_advisory_lock()"),
     (["-q", "TABLE no_such_table"], 1, "does not exist"),
     (["-q", "SELECT $1"], 2, "takes 1 parameter, but has 0"),
+    (["-q", "SELECT 1 WHERE 1 = ", "-p", "1"], 1, "in single quotes"),
+    (["-q", "SELECT ''", "-p", "1"], 2, "in single quotes"),
+    (["-q", "SELECT 1 WHERE 1 = %s", "-p", "1"], 1, "not as %s"),
+    (["-q", "SELECT 1 WHERE 1=%s", "-p", "1"], 2, "not as %s"),
     (["-q", "SELECT $1", "-p", "random:9..1"], 2, "invalid range"),
     (["-q", "SELECT $1", "-p", "file:none.txt"], 2, "none.txt: could not open"),
     (["-q", "SELECT 1", "--clients", "1.5"], 2, "--clients takes a whole number"),
