@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <openssl/pem.h>
 #include <openssl/rand.h>
 #include <openssl/x509v3.h>
@@ -120,13 +121,14 @@ static bool set_subject(X509 *cert, const char *title)
                                       (const unsigned char *)name, -1, -1, 0);
 }
 
-/* Makes a key and a certificate. The issuer may be the subject, and `names` may be NULL. */
+/* Makes a certificate, and a key if there is none. The issuer may be the subject; `names`, NULL. */
 static bool issue(struct identity *subject, const struct identity *issuer,
                   const struct profile *profile, const char *names)
 {
     X509 *cert = subject->cert = X509_new();
 
-    subject->key = EVP_EC_gen("P-256");
+    if (!subject->key)
+        subject->key = EVP_EC_gen("P-256");
     if (!cert || !subject->key || !X509_set_version(cert, X509_VERSION_3) ||
         !set_subject(cert, profile->title) || !X509_set_pubkey(cert, subject->key) ||
         !X509_set_issuer_name(cert, X509_get_subject_name(issuer->cert)) ||
@@ -182,6 +184,8 @@ static bool save_all(const char *path, const struct output *outputs, size_t coun
     if (cause) {
         error_set(error, SQLSTATE_CONFIGURATION, "could not create \"%s/%s\": %s", path,
                   outputs[saved].name, strerror(cause));
+        if (cause == EEXIST)
+            error_hint(error, "To renew the server's certificate under the same CA, add --renew.");
         while (saved)
             unlinkat(directory, outputs[--saved].name, 0);
     }
@@ -224,4 +228,119 @@ bool authority_create(const char *directory, const struct strings *names, struct
     identity_clear(&server);
     identity_clear(&ca);
     return created;
+}
+
+struct path {
+    char text[PATH_MAX];
+};
+
+static struct path path_in(const char *directory, const char *name)
+{
+    struct path path;
+
+    if (snprintf(path.text, sizeof path.text, "%s/%s", directory, name) >= PATH_MAX)
+        *path.text = '\0';
+    return path;
+}
+
+/* Reads a certificate or, if `cert` is NULL, a key. */
+static bool load(struct path path, X509 **cert, EVP_PKEY **key, struct error *error)
+{
+    FILE *file = fopen(path.text, "re");
+
+    if (!file)
+        return error_set(error, SQLSTATE_CONFIGURATION, "could not read \"%s\": %s", path.text,
+                         strerror(errno));
+    bool loaded = cert ? PEM_read_X509(file, cert, NULL, NULL) != NULL
+                       : PEM_read_PrivateKey(file, key, NULL, NULL) != NULL;
+    (void)fclose(file);
+    return loaded || error_set(error, SQLSTATE_CONFIGURATION, "could not load \"%s\": %s",
+                               path.text, tls_failure());
+}
+
+static bool load_ca(const char *directory, struct identity *ca, struct error *error)
+{
+    if (!load(path_in(directory, AUTHORITY_CA_CERT), &ca->cert, NULL, error) ||
+        !load(path_in(directory, AUTHORITY_CA_KEY), NULL, &ca->key, error))
+        return false;
+    if (!X509_check_private_key(ca->cert, ca->key))
+        return error_set(error, SQLSTATE_CONFIGURATION,
+                         AUTHORITY_CA_KEY " is not the key of " AUTHORITY_CA_CERT);
+    return X509_cmp_current_time(X509_get0_notAfter(ca->cert)) > 0 ||
+           error_set(error, SQLSTATE_CONFIGURATION,
+                     "the CA has expired; make a new one in another directory");
+}
+
+static bool add_alternative(struct strings *names, const GENERAL_NAME *name)
+{
+    char address[INET6_ADDRSTRLEN];
+
+    if (name->type == GEN_DNS)
+        return strings_add(names, (struct slice){(const char *)name->d.dNSName->data,
+                                                 (size_t)name->d.dNSName->length});
+    if (name->type != GEN_IPADD)
+        return true;
+    bool long_form = name->d.ip->length == sizeof(struct in6_addr);
+    if (!long_form && name->d.ip->length != sizeof(struct in_addr))
+        return true;
+    inet_ntop(long_form ? AF_INET6 : AF_INET, name->d.ip->data, address, sizeof address);
+    return strings_add(names, slice_of(address));
+}
+
+static bool load_names(struct path path, struct strings *names, struct error *error)
+{
+    X509 *cert = NULL;
+
+    if (!load(path, &cert, NULL, error))
+        return false;
+    GENERAL_NAMES *all = X509_get_ext_d2i(cert, NID_subject_alt_name, NULL, NULL);
+    bool added = true;
+    for (int i = 0; added && i < sk_GENERAL_NAME_num(all); i++)
+        added = add_alternative(names, sk_GENERAL_NAME_value(all, i));
+    GENERAL_NAMES_free(all);
+    X509_free(cert);
+    return added || error_no_memory(error);
+}
+
+/* The key stays, with its owner and mode, so that one rename is the whole change. */
+static bool renew(const char *directory, const char *names, const struct identity *ca,
+                  struct identity *server, struct error *error)
+{
+    struct path key = path_in(directory, AUTHORITY_SERVER_KEY);
+    struct path fresh = path_in(directory, AUTHORITY_SERVER_CERT ".new");
+    bool has_key = access(key.text, F_OK) == 0;
+
+    if (has_key && !load(key, NULL, &server->key, error))
+        return false;
+    if (!issue(server, ca, &server_profile, names))
+        return error_set(error, SQLSTATE_INTERNAL, "could not make a certificate: %s",
+                         tls_failure());
+
+    const struct output outputs[] = {
+        {AUTHORITY_SERVER_CERT ".new", .cert = server->cert},
+        {AUTHORITY_SERVER_KEY, .key = server->key},
+    };
+    unlink(fresh.text);
+    if (!save_all(directory, outputs, has_key ? 1 : 2, error))
+        return false;
+    return rename(fresh.text, path_in(directory, AUTHORITY_SERVER_CERT).text) == 0 ||
+           error_set(error, SQLSTATE_CONFIGURATION, "could not rename \"%s\": %s", fresh.text,
+                     strerror(errno));
+}
+
+bool authority_renew(const char *directory, struct strings *names, struct error *error)
+{
+    struct identity ca = {0};
+    struct identity server = {0};
+    struct buffer list = {0};
+    bool renewed =
+        load_ca(directory, &ca, error) &&
+        (names->count || load_names(path_in(directory, AUTHORITY_SERVER_CERT), names, error)) &&
+        list_names(names, &list, error) &&
+        renew(directory, buffer_slice(&list).data, &ca, &server, error);
+
+    buffer_clear(&list);
+    identity_clear(&server);
+    identity_clear(&ca);
+    return renewed;
 }

@@ -16,3 +16,9 @@
  */
 MUST_CHECK bool authority_create(const char *directory, const struct strings *names,
                                  struct error *error);
+
+/*
+ * Replaces the server's certificate with a new one from the directory's CA, for the server's key,
+ * or for a new key if that file is gone. Empty `names` are filled from the old certificate.
+ */
+MUST_CHECK bool authority_renew(const char *directory, struct strings *names, struct error *error);

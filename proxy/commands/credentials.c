@@ -65,7 +65,7 @@ static bool add_name(struct strings *names, const char *name)
 
 static bool gather_names(const struct invocation *invocation, struct strings *names)
 {
-    if (!invocation->operand_count)
+    if (!invocation->operand_count && !invocation->options[OPTION_RENEW])
         return add_name(names, "localhost") && add_name(names, "127.0.0.1") &&
                add_name(names, "::1");
     for (int i = 0; i < invocation->operand_count; i++)
@@ -81,16 +81,34 @@ static bool make_directory(const char *directory, struct error *error)
                      strerror(errno));
 }
 
-static void print_advice(const char *directory, const struct strings *names)
+static void print_names(const char *deed, const struct strings *names)
 {
-    printf("Made a CA, and a server certificate for");
+    printf("%s for", deed);
     for (size_t i = 0; i < names->count; i++)
         printf("%s %s", i ? "," : "", names->items[i]);
-    printf(".\n\nUnder [proxy]:\n  tls_cert = %s/" AUTHORITY_SERVER_CERT
+    puts(".\n");
+}
+
+static bool create(const char *directory, const struct strings *names, struct error *error)
+{
+    if (!make_directory(directory, error) || !authority_create(directory, names, error))
+        return false;
+    print_names("Made a CA, and a server certificate", names);
+    printf("Under [proxy]:\n  tls_cert = %s/" AUTHORITY_SERVER_CERT
            "\n  tls_key = %s/" AUTHORITY_SERVER_KEY "\n\n"
            "For clients:\n  sslmode=verify-full sslrootcert=%s/" AUTHORITY_CA_CERT "\n\n"
            "The proxy does not need %s/" AUTHORITY_CA_KEY ". Keep it somewhere safe.\n",
            directory, directory, directory, directory);
+    return true;
+}
+
+static bool renew(const char *directory, struct strings *names, struct error *error)
+{
+    if (!authority_renew(directory, names, error))
+        return false;
+    print_names("Renewed the server certificate", names);
+    puts("Reload the proxy to use it. Clients need no change.");
+    return true;
 }
 
 enum status command_cert(const struct invocation *invocation)
@@ -100,9 +118,8 @@ enum status command_cert(const struct invocation *invocation)
     struct strings names = {0};
     struct error error = {0};
     bool ok = (gather_names(invocation, &names) || error_no_memory(&error)) &&
-              make_directory(directory, &error) && authority_create(directory, &names, &error);
-    if (ok)
-        print_advice(directory, &names);
+              (invocation->options[OPTION_RENEW] ? renew(directory, &names, &error)
+                                                 : create(directory, &names, &error));
     strings_clear(&names);
     return ok ? STATUS_SUCCESS : report_error(&error);
 }

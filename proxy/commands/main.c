@@ -28,6 +28,7 @@ static const struct {
     [OPTION_LIVE_SOURCES] = {"live-sources", 0, NULL, "ask the Sources that have no fixture"},
     [OPTION_ONCE] = {"once", 0, NULL, "exit after the tour"},
     [OPTION_DIRECTORY] = {"directory", 'd', "DIR", "write the files here (the working directory)"},
+    [OPTION_RENEW] = {"renew", 0, NULL, "replace the server certificate, under the same CA"},
     [OPTION_QUERY] = {"query", 'q', "SQL", "the query to time, with $1, $2 and so on"},
     [OPTION_PARAMETER] = {"param", 'p', "VALUE",
                           "the next $n: a value, random:LOW..HIGH or file:PATH", true},
@@ -94,8 +95,8 @@ static const struct command {
     {"cert",
      command_cert,
      "Make a local CA, and a server certificate for localhost or the hosts named",
-     {"[-d DIR] [HOST_OR_ADDRESS...]"},
-     TAKES(OPTION_DIRECTORY),
+     {"[-d DIR] [--renew] [HOST_OR_ADDRESS...]"},
+     TAKES(OPTION_DIRECTORY) | TAKES(OPTION_RENEW),
      INT_MAX},
 };
 

@@ -226,6 +226,32 @@ def test_cert_names_its_hosts_and_never_overwrites(tmp_path):
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
 
 
+def test_cert_renews_under_the_same_ca(tmp_path):
+    def renew(*names):
+        before = {path.name: path.read_bytes() for path in tmp_path.iterdir()}
+        status = groundwire("cert", "--renew", *names, cwd=tmp_path).returncode
+        return status, {path.name for path in tmp_path.iterdir()
+                        if path.read_bytes() != before.get(path.name)}
+
+    def verify(*name):
+        run("openssl", "verify", "-CAfile", "ca.crt", *name, "server.crt", cwd=tmp_path)
+        shown = run("openssl", "x509", "-in", tmp_path / "server.crt", "-pubkey", "-noout")
+        key = run("openssl", "pkey", "-in", tmp_path / "server.key", "-pubout")
+        assert shown.stdout == key.stdout
+
+    assert renew() == (2, set())
+    groundwire("cert", "gw.internal", "10.0.0.5", "fd00::5", cwd=tmp_path)
+    assert "--renew" in groundwire("cert", cwd=tmp_path).stderr
+    assert renew() == (0, {"server.crt"})
+    verify("-verify_hostname", "gw.internal", "-verify_ip", "10.0.0.5")
+    verify("-verify_ip", "fd00::5")
+    (tmp_path / "server.key").unlink()
+    assert renew("new.internal") == (0, {"server.crt", "server.key"})
+    verify("-verify_hostname", "new.internal")
+    (tmp_path / "ca.key").write_bytes((tmp_path / "server.key").read_bytes())
+    assert renew() == (2, set())
+
+
 def test_the_demo_shows_each_outcome_even_if_its_port_is_taken(tmp_path):
     with contextlib.ExitStack() as held:
         with contextlib.suppress(OSError):  # then something else has it
