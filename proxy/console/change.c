@@ -113,6 +113,35 @@ static bool check_file(struct change *change)
                                 basename(change->draft.path));
 }
 
+static bool names_source(const struct node *node, const char *name)
+{
+    for (size_t i = 0; i < node->count; i++)
+        if (names_source(&node->children[i], name))
+            return true;
+    return slice_is(slice_of(node->key), "source") && slice_is(slice_of(node->text), name);
+}
+
+/* Says who still needs a Source that could not be removed. False if it finds nobody. */
+static bool blame_dependant(struct visit *visit, const char *name)
+{
+    const struct config *config = visit->config;
+
+    for (size_t i = 0; i < config->file_count; i++) {
+        const struct node *rules = config->files[i].rules;
+        for (size_t j = 0; rules && j < rules->count; j++)
+            if (names_source(&rules->children[j], name))
+                return !visit_refuse(visit, HTTP_FAULTY,
+                                     "rule \"%s\" uses this Source; change or remove it first",
+                                     rules->children[j].key);
+    }
+    for (size_t i = 0; i < config->user_count; i++)
+        if (strings_contain(&config->users[i].sources, slice_of(name)))
+            return !visit_refuse(visit, HTTP_FAULTY,
+                                 "user \"%s\" uses this Source; change the INI file first",
+                                 config->users[i].name);
+    return false;
+}
+
 static bool check_draft(struct change *change)
 {
     struct visit *visit = change->visit;
@@ -123,10 +152,11 @@ static bool check_draft(struct change *change)
         return visit_refuse(visit, HTTP_FAULTY, "%s", error.message);
     struct config *config = config_draft(visit->config, buffer_slice(&change->draft.text), &faults);
     bool sound = config && slice_is(slice_of(config->console_file), change->draft.path);
+    bool removes_source = !change->draft.body && strcmp(change->draft.part, "sources") == 0;
     if (config && !sound) {
         visit_refuse(visit, HTTP_IN_CONFLICT,
                      "\"console_file\" has changed; reload the proxy first");
-    } else if (!sound) {
+    } else if (!sound && !(removes_source && blame_dependant(visit, change->draft.name))) {
         draft_put_faults(&change->draft, buffer_slice(&faults.text), &visit->out);
         visit_answer(visit, HTTP_FAULTY);
     }

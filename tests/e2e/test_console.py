@@ -217,9 +217,11 @@ def test_a_source_that_is_in_use_cannot_be_removed(console):
     assert console.save("rules", "ship", shipping_rule("copy")).status == 200
     console.proxy.users["agent"] = {"sources": "copy"}
     reload(console)
-    found = faults(console.save("sources", "copy", None))
-    assert [re.split("[.:]", place)[0] for place, _ in found] == ["rules", "groundwire"]
-    assert all('"copy"' in message for _, message in found)
+    [(_, message)] = faults(console.save("sources", "copy", None))
+    assert message.startswith('rule "ship" uses this Source')
+    assert console.save("rules", "ship", None).status == 200
+    [(_, message)] = faults(console.save("sources", "copy", None))
+    assert message.startswith('user "agent" uses this Source')
 
 
 def test_a_save_undoes_nobodys_work(console):

@@ -79,6 +79,10 @@ def test_an_admin_adds_a_source_and_a_rule_and_tests_an_action(start_proxy, page
     page.shows("exactly one reference", ".faults")
     page.fill(adapter="sqlite", path=f"{database}\n")
     page.shows("Saved shop")
+    page.fill(path=".missing\n")
+    page.shows("could not read", "main:has(~ #notice:empty) .faults")
+    page.fill(path=f"{database}\n")
+    page.shows("Saved shop")
 
     page.press("Rules")
     page.press("+ Add a check")

@@ -38,6 +38,7 @@ export function nameField(entry, help) {
 export async function attempt(form, report, act) {
   if (form.ariaBusy) return;
   form.ariaBusy = true;
+  notify('');
   for (const control of form.elements) control.ariaInvalid = null;
   try {
     await act();
