@@ -72,6 +72,13 @@ def assert_package_is_whole(deb, root):
     notices = (root / "usr/share/doc/groundwire/copyright").read_text()
     assert all(name in notices for name in ("Apache", "pg_query", "PostgreSQL Global", "xxhash"))
     assert gzip.decompress((root / "usr/share/man/man1/groundwire.1.gz").read_bytes())
+    samples = "".join(path.read_text() for path in root.glob("etc/groundwire/ground*"))
+    listed = re.findall(r"^#(\w+)=", (root / "etc/groundwire/environment").read_text(), re.M)
+    assert set(listed) == set(re.findall(r"\$\{env:(\w+)", samples)) - {"VAR"}
+    manual = root / "usr/share/doc/groundwire"
+    links = {link for page in manual.glob("*.md")
+             for link in re.findall(r"\]\(((?:\.\./)?examples[^)#]*)", page.read_text())}
+    assert links and all((manual / link).exists() for link in links)
 
 
 def assert_unit_is_sound(root):
