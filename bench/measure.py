@@ -54,8 +54,9 @@ class Bench:
     def run_pgbench(self, dsn: str, scripts: Sequence[tuple[str, int]], clients: int, mode: str,
                     options: Sequence[str] = ()) -> str:
         """Runs weighted scripts, and returns the report. Any error ends the benchmark."""
+        seconds = self.seconds + clients // 1500  # pgbench's time includes connecting
         command = [str(self.rig.bin / "pgbench"), "-n", "-M", mode, "-c", str(clients), "-j",
-                   str(min(clients, max(1, (os.cpu_count() or 2) // 2))), "-T", str(self.seconds)]
+                   str(min(clients, max(1, (os.cpu_count() or 2) // 2))), "-T", str(seconds)]
         for number, (script, weight) in enumerate(scripts):
             path = self.rig.folder / f"script-{number}.sql"
             path.write_text(PICK + script)

@@ -39,7 +39,7 @@ WORKLOADS = [
     Workload("A new connection for each; SCRAM", "", CHECK, 1, options=["-C"]),
     Workload("Autocommit lookup; 1 client", "1x", LOOKUP, 1),
     Workload("BEGIN, lookup, ROLLBACK; TLS; 32 clients", "", CHECK, setup=Setup(tls=True)),
-    Workload("BEGIN, lookup, ROLLBACK; 500 clients", "", CHECK, 500),
+    Workload("BEGIN, lookup, ROLLBACK; 500 clients", "", CHECK, 500, setup=Setup(login="trust")),
     Workload("BEGIN, lookup, ROLLBACK; 5,000 clients", "", CHECK, 5000, setup=Setup(login="trust")),
 ]
 

@@ -46,8 +46,10 @@ void bind_put_text(struct buffer *out, const struct slice *values, size_t count)
     buffer_put_u16(out, 0);
     buffer_put_u16(out, (uint16_t)count);
     for (size_t i = 0; i < count; i++) {
-        buffer_put_u32(out, values[i].data ? (uint32_t)values[i].size : UINT32_MAX);
-        buffer_put(out, values[i]);
+        struct slice value = values[i];
+        buffer_put_u32(out, value.data ? (uint32_t)value.size : UINT32_MAX);
+        if (value.data)
+            buffer_put(out, value);
     }
     buffer_put_u16(out, 0);
 }

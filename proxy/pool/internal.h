@@ -86,8 +86,11 @@ bool share_leave(struct pool *pool);
 
 /* Whether the pool may open a connection. If it is too soon after a failure, sets `wait_ms`. */
 bool share_claim(struct pool *pool, int64_t *wait_ms);
-/* Reports the attempt: `error` is NULL for success. Returns whether any connection is open. */
-bool share_connected(struct pool *pool, const struct error *error);
+/*
+ * Reports an attempt that began at `began`; `error` is NULL for success. Returns whether requests
+ * should go on waiting: another connection is open, or the Source worked until just now.
+ */
+bool share_connected(struct pool *pool, int64_t began, const struct error *error);
 void share_closed(struct pool *pool);
 
 /* Gives idle slots to workers whose requests have waited longer than this one's. */

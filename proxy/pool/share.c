@@ -18,9 +18,10 @@ enum {
 struct source_share {
     pthread_mutex_t lock;
     struct crew *crew;
-    int claimed;    /* connections that are opening, open or closing */
-    int connecting; /* of those */
-    bool reachable; /* the last attempt succeeded; otherwise there is one at a time */
+    int claimed;     /* connections that are opening, open or closing */
+    int connecting;  /* of those */
+    bool reachable;  /* the last attempt succeeded; otherwise there is one at a time */
+    int64_t lost_at; /* when an attempt last failed after one that had succeeded */
     int64_t next_attempt;
     size_t member_end;
     struct pool *members[MOST_WORKERS];
@@ -135,12 +136,14 @@ static void poke_hungry(struct source_share *share)
             poke(share->members[i]);
 }
 
-bool share_connected(struct pool *pool, const struct error *error)
+bool share_connected(struct pool *pool, int64_t began, const struct error *error)
 {
     struct source_share *share = pool->share;
 
     pthread_mutex_lock(&share->lock);
     share->connecting--;
+    if (error && share->reachable)
+        share->lost_at = clock_monotonic();
     share->reachable = !error;
     if (error) {
         bool unreachable = slice_starts(slice_of(error->sqlstate), "08");
@@ -148,9 +151,10 @@ bool share_connected(struct pool *pool, const struct error *error)
         share->claimed--;
     }
     poke_hungry(share);
-    bool any_open = share->claimed > share->connecting;
+    /* A server that dies during a login hides the next host from that attempt. */
+    bool hopeful = share->claimed > share->connecting || began <= share->lost_at;
     pthread_mutex_unlock(&share->lock);
-    return any_open;
+    return hopeful;
 }
 
 void share_closed(struct pool *pool)

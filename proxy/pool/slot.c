@@ -194,11 +194,10 @@ static void connect_link(struct job *job)
     slot->link = adapter_of(slot)->connect(slot->pool->source, &slot->error);
 }
 
-static void report_failure(struct pool *pool, const struct error *error)
+static void report_failure(struct pool *pool, int64_t began, const struct error *error)
 {
     log_line(LOG_LEVEL_WARNING, "source \"%s\": %s", pool->source->name, error->message);
-    /* While other connections work, a server that refuses one more only makes requests wait. */
-    if (!share_connected(pool, error))
+    if (!share_connected(pool, began, error))
         pool_fail_waiting(pool, error);
 }
 
@@ -211,10 +210,10 @@ static void on_connected(struct job *job)
     pool_schedule(pool);
     watch_connect(pool->worker, pool->source, slot->link ? NULL : &slot->error);
     if (slot->link) {
-        share_connected(pool, NULL);
+        share_connected(pool, slot->opened, NULL);
         attach(slot);
     } else {
-        report_failure(pool, &slot->error);
+        report_failure(pool, slot->opened, &slot->error);
         free_slot(slot);
     }
 }
@@ -236,6 +235,6 @@ bool slot_open(struct pool *pool)
     }
     free(slot);
     error_no_memory(&error);
-    report_failure(pool, &error);
+    report_failure(pool, clock_monotonic(), &error);
     return false;
 }
