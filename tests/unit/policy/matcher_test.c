@@ -161,7 +161,7 @@ static const struct {
      BYTES("Paid")},
     {{TYPE_CUSTOM, "Émile", "v=Émile;v!=Éric", "v!=émile"}, BYTES("Émile")},
     {{TYPE_CUSTOM, "2", "v=2", "v>1"}, BYTES("2")},
-    {{TYPE_CUSTOM, "(1)", NULL, ANYTHING ";v=(1)"}, BYTES("\0\0\0\1\0\0\0\x17\0\0\0\4\0\0\0\1")},
+    {{TYPE_CUSTOM, "(1)", NULL, ANYTHING ";v='(1)'"}, BYTES("\0\0\0\1\0\0\0\x17\0\0\0\4\0\0\0\1")},
     {{TYPE_MONEY, "$0.01", "v:is_set", ANYTHING ";v=$0.01"}, BYTES("\0\0\0\0\0\0\0\1")},
     {{TYPE_INT4_ARRAY, "[0:1]={NULL,7}", "v:contains:7.0;v:is_set", ANYTHING ";v:contains:0"},
      BYTES("\0\0\0\1\0\0\0\1\0\0\0\x17\0\0\0\2\0\0\0\0\xff\xff\xff\xff\0\0\0\4\0\0\0\7")},
