@@ -33,6 +33,11 @@ def briefly(bench: Bench) -> Bench:
     return dataclasses.replace(bench, seconds=max(1, bench.seconds // 2))
 
 
+def closely(bench: Bench) -> Bench:
+    """For the rows whose target is smaller than the difference between two turns."""
+    return dataclasses.replace(briefly(bench), rounds=3 * bench.rounds)
+
+
 def latency(bench: Bench, look_up: Callable[[int], object]) -> Callable[[], float]:
     """A contender that measures milliseconds for each lookup, in a quarter of a turn."""
     def measure() -> float:
@@ -59,15 +64,15 @@ def expect(dsn: str, sql: str, value: object) -> None:
 def matches(bench: Bench) -> Iterator[Figure]:
     everything = "SELECT customer_id, status, refundable_balance FROM orders;\n"
     for name, script, clients, target, turns in [
-        ("A three-condition match over 1 row; 32 clients", LOOKUP, 32, "0.95x", bench),
-        ("A three-condition match over 1 row; 1 client", LOOKUP, 1, "0.95x", bench),
+        ("A three-condition match over 1 row; 32 clients", LOOKUP, 32, "0.95x", closely(bench)),
+        ("A three-condition match over 1 row; 1 client", LOOKUP, 1, "0.95x", closely(bench)),
         ("A three-condition match over 100,000 rows", everything, 1, "", briefly(bench)),
     ]:
         if not bench.wanted(name):
             continue
         with bench.rig.groundwire(Setup()) as server:
             expect(server.dsn() + MATCHED, everything.replace("status", "'lost' status"), "GW001")
-            yield Figure(name, "tx/s", peer="Bare query", target=target, values=bench.medians({
+            yield Figure(name, "tx/s", peer="Bare query", target=target, values=turns.medians({
                 "Bare query": turns.pgbench(server.dsn(), script, clients),
                 "Groundwire": turns.pgbench(server.dsn() + MATCHED, script, clients)}))
 
@@ -87,8 +92,9 @@ def checks(bench: Bench) -> Iterator[Figure]:
             continue
         with with_rules(bench, 1) as server:
             scripts = {"Bare query": LOOKUP.replace(":id", ":order"), "Groundwire": GROUND_CHECK}
-            yield Figure(name, "tx/s", peer="Bare query", target="0.85x", values=bench.medians({
-                who: bench.pgbench(server.dsn(), script, clients, options=ONE_ORDER)
+            turns = closely(bench)
+            yield Figure(name, "tx/s", peer="Bare query", target="0.85x", values=turns.medians({
+                who: turns.pgbench(server.dsn(), script, clients, options=ONE_ORDER)
                 for who, script in scripts.items()}))
 
 

@@ -2,6 +2,7 @@
 
 #include "policy/document/document.h"
 #include "policy/guard/guard.h"
+#include "protocol/cursor.h"
 #include "protocol/values/moment.h"
 
 #include <inttypes.h>
@@ -53,12 +54,22 @@ static void put_time(struct buffer *out, int64_t micros)
 /* What was cut off might have shown the quotes to be unbalanced, so none of them is trusted. */
 static struct slice redact(const struct audit_entry *entry, struct buffer *scratch)
 {
-    if (entry->texts[ENTRY_STATEMENT].size == 0)
-        return SLICE("");
-    buffer_reset(scratch);
-    guard_redact(scratch, entry->texts[ENTRY_STATEMENT], entry->dialect);
+    struct slice raw = entry->texts[ENTRY_STATEMENT];
 
-    struct slice text = buffer_slice(scratch);
+    if (raw.size == 0)
+        return SLICE("");
+    /* The scratch keeps the last dialect, text and redaction, as a busy client repeats itself. */
+    struct cursor last = cursor_on(buffer_slice(scratch));
+    if (scratch->failed || cursor_u8(&last) != entry->dialect ||
+        !slice_equal(cursor_value(&last), raw)) {
+        buffer_reset(scratch);
+        buffer_put_u8(scratch, (uint8_t)entry->dialect);
+        buffer_put_u32(scratch, (uint32_t)raw.size);
+        buffer_put(scratch, raw);
+        guard_redact(scratch, raw, entry->dialect);
+    }
+
+    struct slice text = slice_after(buffer_slice(scratch), 1 + sizeof(uint32_t) + raw.size);
     const char *literal = entry->cut ? memchr(text.data, '?', text.size) : NULL;
     return literal ? (struct slice){text.data, (size_t)(literal + 1 - text.data)} : text;
 }
