@@ -306,7 +306,7 @@ void statement_warn(struct session *session, const struct statement *statement);
 MUST_CHECK bool statement_conclude(struct exchange *exchange, struct error *error);
 
 /* transaction.c */
-/* Explicit, or made by a Query of several statements. */
+/* Explicit; or made by a Query of several statements or, since PostgreSQL 18, by a pipeline. */
 bool transaction_is_block(const struct session *session);
 MUST_CHECK bool transaction_check_usable(const struct session *session, struct error *error);
 struct transaction_modes transaction_modes(struct session *session);

@@ -233,8 +233,6 @@ static bool describe_statement(struct session *session, struct slice name)
     if (settle(session))
         return false;
     if (!prepared->described) {
-        if (!statement_admit(session, prepared->statement, &error))
-            return refuse(session, &error);
         exchange_parse(session, prepared);
         return false;
     }

@@ -189,6 +189,7 @@ enum kind_flag {
     KIND_EXITS = 1 << 1,       /* it may run in a failed transaction */
     KIND_MATCHED = 1 << 2,     /* its rows must pass the match */
     KIND_UNMATCHABLE = 1 << 3, /* it would read round the match */
+    KIND_ALONE = 1 << 4,       /* it is a transaction of its own */
 };
 
 static const struct kind {
@@ -218,7 +219,7 @@ static const struct kind {
     [STATEMENT_SHOW] = {ROUTE_ANSWER},
     [STATEMENT_DEALLOCATE] = {ROUTE_PROXY, KIND_SNAPSHOT, check_prepared, deallocate},
     [STATEMENT_CLOSE] = {ROUTE_PROXY, KIND_SNAPSHOT, check_cursor, close_cursor},
-    [STATEMENT_DISCARD_ALL] = {ROUTE_PROXY, 0, NULL, discard_all},
+    [STATEMENT_DISCARD_ALL] = {ROUTE_PROXY, KIND_ALONE, NULL, discard_all},
     [STATEMENT_NOTHING] = {ROUTE_PROXY},
     [STATEMENT_CALL] = {ROUTE_ANSWER},
 };
@@ -347,9 +348,9 @@ bool statement_conclude(struct exchange *exchange, struct error *error)
 {
     const struct kind *kind = &kinds[exchange->statement->kind];
 
-    /* Unless it ends the transaction, which clears this. DISCARD ALL asks about earlier ones. */
-    exchange->session->transaction.has_run |= exchange->statement->kind != STATEMENT_DISCARD_ALL &&
-                                              exchange->statement->kind != STATEMENT_EMPTY;
-    return apply_read_back(exchange, error) &&
-           (!kind->conclude || kind->conclude(exchange->session, exchange->statement, error));
+    if (!apply_read_back(exchange, error) ||
+        (kind->conclude && !kind->conclude(exchange->session, exchange->statement, error)))
+        return false;
+    exchange->session->transaction.has_run |= !(kind->flags & (KIND_EXITS | KIND_ALONE));
+    return true;
 }

@@ -20,7 +20,8 @@ struct savepoint {
 bool transaction_is_block(const struct session *session)
 {
     return session->transaction.state != TRANSACTION_IMPLICIT ||
-           (session->query && session->query->script->count > 1);
+           (session->query && session->query->script->count > 1) ||
+           (session->transaction.has_run && session->server_version >= 18);
 }
 
 bool transaction_check_usable(const struct session *session, struct error *error)

@@ -34,7 +34,7 @@ ERRORS = [
     "SELECT * FROM no_such_table",  # when parsed
     "SELECT 1 / 0",  # when planned
     "SELECT 6 / (3 - n) FROM generate_series(1, 4) n",  # after two rows
-    "SELECT FROM FROM",
+    "SELECT 1)",  # before any statement of its text runs
 ]
 BLOCKS = ["BEGIN", "BEGIN", "COMMIT", "ROLLBACK", "ROLLBACK"]
 TRANSACTIONS = [
