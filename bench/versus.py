@@ -93,13 +93,15 @@ def idle_memory(bench: Bench) -> Iterator[Figure]:
     if not bench.wanted(name):
         return
 
+    sql = LOOKUP.replace(":id", "$1").encode()
+
     def growth(server: Server) -> float:
         with contextlib.ExitStack() as stack:
             def connect() -> None:
                 # Psycopg's own waiting uses select(), which cannot take so many descriptors.
                 conn = psycopg.pq.PGconn.connect(f"{server.dsn()} application_name=agent".encode())
                 stack.callback(conn.finish)
-                if conn.exec_params(LOOKUP.replace(":id", "$1").encode(), [b"1"], [23]).ntuples != 1:
+                if conn.exec_params(sql, [b"1"], [23]).ntuples != 1:
                     raise SystemExit(conn.error_message)
 
             # These fill what does not grow with the clients, such as the audit log's queue.

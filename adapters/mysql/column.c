@@ -77,7 +77,7 @@ static MYSQL_BIND *binds_of(const struct mysql_link *link)
 /* Each bind is followed, further on in the same buffer, by the room that it fetches into. */
 bool columns_bind(struct mysql_link *link, MYSQL_STMT *statement, struct error *error)
 {
-    size_t width = link->threaded.exchange.width;
+    size_t width = link->threaded.chore.width;
 
     if (!buffer_reserve(&link->result_binds, width * (sizeof(MYSQL_BIND) + ROOM_BYTES)))
         return error_no_memory(error);
@@ -131,27 +131,27 @@ static struct slice print_bits(struct buffer *room, struct slice bits)
 
 bool columns_read(struct mysql_link *link, MYSQL_STMT *statement, struct error *error)
 {
-    struct exchange *exchange = &link->threaded.exchange;
+    struct chore *chore = &link->threaded.chore;
 
-    for (size_t i = 0; i < exchange->width; i++) {
+    for (size_t i = 0; i < chore->width; i++) {
         const MYSQL_BIND *bind = &binds_of(link)[i];
         const MYSQL_FIELD *field = &statement->fields[i];
-        struct cell *cell = &exchange->cells[i];
+        struct cell *cell = &chore->cells[i];
         bool binary = cell->shape.type == TYPE_BYTEA;
         struct slice value = {bind->buffer, bind->length_value};
 
-        exchange->values[i] = (struct slice){0};
+        chore->values[i] = (struct slice){0};
         if (bind->is_null_value)
             continue;
         if (value.size > ROOM_BYTES &&
-            !fetch_whole(statement, i, binary ? &exchange->scratch : &cell->room, &value))
+            !fetch_whole(statement, i, binary ? &chore->scratch : &cell->room, &value))
             return error_no_memory(error);
         if (binary)
-            exchange_set_bytes(exchange, i, value);
+            chore_set_bytes(chore, i, value);
         else if (holds_raw_bits(field))
-            exchange->values[i] = print_bits(&cell->room, value);
+            chore->values[i] = print_bits(&cell->room, value);
         else
-            exchange->values[i] = value;
+            chore->values[i] = value;
     }
     return true;
 }

@@ -45,7 +45,7 @@ struct mysql_link {
 
 /* query.c: the driver's `run` and `rest`, and the schema's `list`. */
 
-bool mysql_link_run(struct threaded_link *threaded, struct exchange *exchange, struct error *error);
+bool mysql_link_run(struct threaded_link *threaded, struct chore *chore, struct error *error);
 void mysql_link_rest(struct threaded_link *threaded);
 void mysql_link_list(struct schema *schema, struct slice table, struct inference *inference);
 bool mysql_link_confine(struct mysql_link *link, struct error *error);
@@ -53,9 +53,9 @@ bool mysql_link_confine(struct mysql_link *link, struct error *error);
 /* column.c */
 
 struct shape column_shape_of(const MYSQL_FIELD *field);
-/* Has the statement's values fetched into the exchange's cells. */
+/* Has the statement's values fetched into the chore's cells. */
 MUST_CHECK bool columns_bind(struct mysql_link *link, MYSQL_STMT *statement, struct error *error);
-/* After a fetch, sets the exchange's row. */
+/* After a fetch, sets the chore's row. */
 MUST_CHECK bool columns_read(struct mysql_link *link, MYSQL_STMT *statement, struct error *error);
 
 /* errors.c */

@@ -78,19 +78,19 @@ void mysql_link_list(struct schema *schema, struct slice table, struct inference
 }
 
 /* The server knows every type, unless there are parameters or casts. */
-static const struct plan *find_plan(struct mysql_link *link, struct exchange *exchange,
+static const struct plan *find_plan(struct mysql_link *link, struct chore *chore,
                                     struct error *error)
 {
     static const struct plan none;
     int64_t now = clock_monotonic();
 
-    if (!exchange->parameter_count && !memmem(exchange->text.data, exchange->text.size, "::", 2))
+    if (!chore->parameter_count && !memmem(chore->text.data, chore->text.size, "::", 2))
         return &none;
     if (now - link->plans_since > PLAN_MICROSECONDS) {
         plans_clear(&link->plans);
         link->plans_since = now;
     }
-    return plans_get(&link->plans, exchange, error);
+    return plans_get(&link->plans, chore, error);
 }
 
 static MYSQL_BIND bind_of(struct parameter *parameter)
@@ -110,44 +110,43 @@ static MYSQL_BIND bind_of(struct parameter *parameter)
 
 static bool execute(struct mysql_link *link, MYSQL_STMT *statement, struct error *error)
 {
-    struct exchange *exchange = &link->threaded.exchange;
-    size_t count = exchange->placeholder_count;
+    struct chore *chore = &link->threaded.chore;
+    size_t count = chore->placeholder_count;
     MYSQL_BIND *binds = (void *)buffer_reserve(&link->parameter_binds, count * sizeof *binds);
 
     if (!binds)
         return error_no_memory(error);
     for (size_t i = 0; i < count; i++)
-        binds[i] = bind_of(&exchange->parameters[exchange->placeholders[i] - 1]);
+        binds[i] = bind_of(&chore->parameters[chore->placeholders[i] - 1]);
     return ((!count || !mysql_stmt_bind_param(statement, binds)) &&
             mysql_stmt_execute(statement) == 0) ||
            errors_translate(link->server, statement, error);
 }
 
-static bool take_shapes(struct exchange *exchange, MYSQL_STMT *statement, const struct plan *plan,
+static bool take_shapes(struct chore *chore, MYSQL_STMT *statement, const struct plan *plan,
                         struct error *error)
 {
-    if (!exchange_set_width(exchange, mysql_stmt_field_count(statement), error))
+    if (!chore_set_width(chore, mysql_stmt_field_count(statement), error))
         return false;
-    for (size_t i = 0; i < exchange->width; i++) {
-        struct shape inferred = plan_shape(&plan->shapes, i, exchange->width);
+    for (size_t i = 0; i < chore->width; i++) {
+        struct shape inferred = plan_shape(&plan->shapes, i, chore->width);
         bool better = inferred.steered && !inferred.guess;
-        exchange->cells[i].shape = better ? inferred : column_shape_of(&statement->fields[i]);
+        chore->cells[i].shape = better ? inferred : column_shape_of(&statement->fields[i]);
     }
     return true;
 }
 
-static bool is_query(const struct exchange *exchange)
+static bool is_query(const struct chore *chore)
 {
-    struct scanner scanner = scanner_on(DIALECT_MYSQL, exchange->native);
+    struct scanner scanner = scanner_on(DIALECT_MYSQL, chore->native);
     return !lexeme_among(&scanner.current, "SHOW DESCRIBE DESC EXPLAIN ANALYZE");
 }
 
 /* A second opinion on the scanner's: a query without columns stores its result somewhere. */
-static bool check_prepared(const struct exchange *exchange, MYSQL_STMT *statement,
-                           struct error *error)
+static bool check_prepared(const struct chore *chore, MYSQL_STMT *statement, struct error *error)
 {
-    if (mysql_stmt_param_count(statement) == exchange->placeholder_count &&
-        (mysql_stmt_field_count(statement) > 0 || !is_query(exchange)))
+    if (mysql_stmt_param_count(statement) == chore->placeholder_count &&
+        (mysql_stmt_field_count(statement) > 0 || !is_query(chore)))
         return true;
     error_set(error, SQLSTATE_READ_ONLY, "cannot execute this statement on a read-only source");
     return error_hint(error, "Only read the data, with a SELECT that returns its rows.");
@@ -160,29 +159,29 @@ static bool check_prepared(const struct exchange *exchange, MYSQL_STMT *statemen
 static bool start(struct mysql_link *link, MYSQL_STMT *statement, const struct plan *plan,
                   struct error *error)
 {
-    struct exchange *exchange = &link->threaded.exchange;
+    struct chore *chore = &link->threaded.chore;
 
-    if (!is_query(exchange))
-        return execute(link, statement, error) && take_shapes(exchange, statement, plan, error);
-    if (!take_shapes(exchange, statement, plan, error) ||
-        (exchange->goal == REQUEST_EXECUTE && !execute(link, statement, error)))
+    if (!is_query(chore))
+        return execute(link, statement, error) && take_shapes(chore, statement, plan, error);
+    if (!take_shapes(chore, statement, plan, error) ||
+        (chore->goal == REQUEST_EXECUTE && !execute(link, statement, error)))
         return false;
-    return mysql_stmt_field_count(statement) == exchange->width ||
+    return mysql_stmt_field_count(statement) == chore->width ||
            error_set(error, SQLSTATE_WRONG_STATE, "a table changed while the statement started");
 }
 
 /* Rows past the limit are read too, because the warnings come after them. */
 static bool put_rows(struct mysql_link *link, MYSQL_STMT *statement, struct error *error)
 {
-    struct exchange *exchange = &link->threaded.exchange;
+    struct chore *chore = &link->threaded.chore;
 
     if (!columns_bind(link, statement, error))
         return false;
     for (int status; (status = mysql_stmt_fetch(statement)) != MYSQL_NO_DATA;) {
         if (status != 0 && status != MYSQL_DATA_TRUNCATED)
             return errors_translate(link->server, statement, error);
-        if (exchange_wants_row(exchange) &&
-            !(columns_read(link, statement, error) && exchange_put_row(exchange, error)))
+        if (chore_wants_row(chore) &&
+            !(columns_read(link, statement, error) && chore_put_row(chore, error)))
             return false;
     }
     return errors_check_warnings(link->server, errors_count_after_rows(link->server), error);
@@ -191,25 +190,24 @@ static bool put_rows(struct mysql_link *link, MYSQL_STMT *statement, struct erro
 static bool answer(struct mysql_link *link, MYSQL_STMT *statement, const struct plan *plan,
                    struct error *error)
 {
-    struct exchange *exchange = &link->threaded.exchange;
+    struct chore *chore = &link->threaded.chore;
     /* Oracle's MySQL converts some literals while it prepares, and warns only then. */
     unsigned warnings = (unsigned)mysql_stmt_warning_count(statement);
 
-    if (!check_prepared(exchange, statement, error) ||
+    if (!check_prepared(chore, statement, error) ||
         !errors_check_warnings(link->server, warnings, error) ||
-        !exchange_read_parameters(exchange, error) || !start(link, statement, plan, error))
+        !chore_read_parameters(chore, error) || !start(link, statement, plan, error))
         return false;
-    for (size_t i = 0; i < exchange->width; i++)
-        exchange->columns[i].name = slice_of(statement->fields[i].name);
-    exchange_describe(exchange);
-    return exchange->goal != REQUEST_EXECUTE || exchange->width == 0 ||
-           put_rows(link, statement, error);
+    for (size_t i = 0; i < chore->width; i++)
+        chore->columns[i].name = slice_of(statement->fields[i].name);
+    chore_describe(chore);
+    return chore->goal != REQUEST_EXECUTE || chore->width == 0 || put_rows(link, statement, error);
 }
 
-static bool run_statement(struct mysql_link *link, struct exchange *exchange, struct error *error)
+static bool run_statement(struct mysql_link *link, struct chore *chore, struct error *error)
 {
-    const struct plan *plan = find_plan(link, exchange, error);
-    MYSQL_STMT *statement = plan ? prepare(link, exchange->native, error) : NULL;
+    const struct plan *plan = find_plan(link, chore, error);
+    MYSQL_STMT *statement = plan ? prepare(link, chore->native, error) : NULL;
 
     if (!statement)
         return false;
@@ -218,7 +216,7 @@ static bool run_statement(struct mysql_link *link, struct exchange *exchange, st
     return answered;
 }
 
-bool mysql_link_run(struct threaded_link *threaded, struct exchange *exchange, struct error *error)
+bool mysql_link_run(struct threaded_link *threaded, struct chore *chore, struct error *error)
 {
     struct mysql_link *link = CONTAINER_OF(threaded, struct mysql_link, threaded);
 
@@ -227,12 +225,12 @@ bool mysql_link_run(struct threaded_link *threaded, struct exchange *exchange, s
         return error_set(error, SQLSTATE_CONNECTION_FAILURE, "lost the connection to the source");
     }
     link->confined = false;
-    bool answered = run_statement(link, exchange, error);
+    bool answered = run_statement(link, chore, error);
 
     /* Rolls back, and drops every lock, variable and setting that a hidden function has left. */
     if (mysql_reset_connection(link->server) != 0)
         threaded->dead = true;
-    exchange_recycle(&link->parameter_binds);
-    exchange_recycle(&link->result_binds);
+    chore_recycle(&link->parameter_binds);
+    chore_recycle(&link->result_binds);
     return answered;
 }

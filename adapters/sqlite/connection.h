@@ -41,13 +41,13 @@ bool database_fail(struct sqlite_link *link, struct error *error);
 
 /* query.c: the driver's `run`, and the schema's `list`. */
 
-bool query_run(struct threaded_link *threaded, struct exchange *exchange, struct error *error);
+bool query_run(struct threaded_link *threaded, struct chore *chore, struct error *error);
 void query_list_columns(struct schema *schema, struct slice table, struct inference *inference);
 
 /* value.c */
 
-/* Sets one value of the exchange's row from the statement's. */
-MUST_CHECK bool value_fetch(struct exchange *exchange, sqlite3_stmt *statement, size_t index,
+/* Sets one value of the chore's row from the statement's. */
+MUST_CHECK bool value_fetch(struct chore *chore, sqlite3_stmt *statement, size_t index,
                             struct error *error);
 /* The collation NATIVE_INSTANT_COLLATION. */
 int value_compare_instants(void *unused, int a_size, const void *a, int b_size, const void *b);

@@ -80,43 +80,43 @@ void query_list_columns(struct schema *schema, struct slice table, struct infere
 }
 
 /* Times are text to SQLite, and 10:00:00 is spelt in many ways. */
-static void collate_times(const struct exchange *exchange, struct buffer *text)
+static void collate_times(const struct chore *chore, struct buffer *text)
 {
-    struct scanner scanner = scanner_on(DIALECT_SQLITE, exchange->native);
+    struct scanner scanner = scanner_on(DIALECT_SQLITE, chore->native);
 
-    for (const uint16_t *number = exchange->placeholders; scanner.current.kind != LEXEME_END;) {
+    for (const uint16_t *number = chore->placeholders; scanner.current.kind != LEXEME_END;) {
         struct lexeme lexeme = scanner_take(&scanner);
         buffer_put(text, lexeme.gap);
         buffer_put(text, lexeme.text);
         if (!lexeme_is(&lexeme, "?"))
             continue;
-        const struct parameter_type *type = &exchange->types[*number++ - 1];
+        const struct parameter_type *type = &chore->types[*number++ - 1];
         if (native_is_time(parameter_type_meant(type)) ||
             (!type->cast && native_is_time(type->peer)))
             buffer_put(text, SLICE(" COLLATE " NATIVE_INSTANT_COLLATION " "));
     }
 }
 
-static bool is_pragma(const struct exchange *exchange)
+static bool is_pragma(const struct chore *chore)
 {
-    return slice_starts_folded(exchange->native, "PRAGMA");
+    return slice_starts_folded(chore->native, "PRAGMA");
 }
 
-static bool prepare(struct sqlite_link *link, struct exchange *exchange, struct plan *plan,
+static bool prepare(struct sqlite_link *link, struct chore *chore, struct plan *plan,
                     struct error *error)
 {
-    struct buffer *text = &exchange->scratch;
+    struct buffer *text = &chore->scratch;
     sqlite3_stmt *statement = NULL;
 
     buffer_reset(text);
-    collate_times(exchange, text);
+    collate_times(chore, text);
     if (text->failed)
         return error_no_memory(error);
     if (sqlite3_prepare_v3(link->db, text->data, (int)buffer_size(text), SQLITE_PREPARE_PERSISTENT,
                            &statement, NULL) != SQLITE_OK)
         return database_fail(link, error);
     /* The authorizer has judged a pragma, and SQLite calls even a look at journal_mode a write. */
-    if (!statement || (!sqlite3_stmt_readonly(statement) && !is_pragma(exchange))) {
+    if (!statement || (!sqlite3_stmt_readonly(statement) && !is_pragma(chore))) {
         sqlite3_finalize(statement);
         error_set(error, SQLSTATE_READ_ONLY, "cannot execute a write on a read-only source");
         return error_hint(error, "Only read the data, with SELECT.");
@@ -144,78 +144,77 @@ static int bind_value(sqlite3_stmt *statement, int index, const struct parameter
 }
 
 /* Returns the result of the first step. */
-static int start(const struct exchange *exchange, sqlite3_stmt *statement)
+static int start(const struct chore *chore, sqlite3_stmt *statement)
 {
-    if (exchange->goal != REQUEST_EXECUTE)
+    if (chore->goal != REQUEST_EXECUTE)
         return SQLITE_DONE;
-    for (size_t i = 0; i < exchange->placeholder_count; i++) {
+    for (size_t i = 0; i < chore->placeholder_count; i++) {
         int code =
-            bind_value(statement, (int)i + 1, &exchange->parameters[exchange->placeholders[i] - 1]);
+            bind_value(statement, (int)i + 1, &chore->parameters[chore->placeholders[i] - 1]);
         if (code != SQLITE_OK)
             return code;
     }
     return sqlite3_step(statement);
 }
 
-static bool describe(struct exchange *exchange, const struct plan *plan, struct error *error)
+static bool describe(struct chore *chore, const struct plan *plan, struct error *error)
 {
     sqlite3_stmt *statement = plan->prepared;
-    bool internal = is_pragma(exchange) || sqlite3_stmt_isexplain(statement);
+    bool internal = is_pragma(chore) || sqlite3_stmt_isexplain(statement);
 
-    if (!exchange_set_width(exchange, (size_t)sqlite3_column_count(statement), error))
+    if (!chore_set_width(chore, (size_t)sqlite3_column_count(statement), error))
         return false;
-    for (size_t i = 0; i < exchange->width; i++) {
-        exchange->columns[i].name = slice_of(sqlite3_column_name(statement, (int)i));
-        exchange->cells[i].shape = column_shape(statement, &plan->shapes, (int)i, internal);
+    for (size_t i = 0; i < chore->width; i++) {
+        chore->columns[i].name = slice_of(sqlite3_column_name(statement, (int)i));
+        chore->cells[i].shape = column_shape(statement, &plan->shapes, (int)i, internal);
     }
-    exchange_describe(exchange);
+    chore_describe(chore);
     return true;
 }
 
-static bool put_row(struct exchange *exchange, sqlite3_stmt *statement, struct error *error)
+static bool put_row(struct chore *chore, sqlite3_stmt *statement, struct error *error)
 {
-    for (size_t i = 0; i < exchange->width; i++) {
-        if (!value_fetch(exchange, statement, i, error))
+    for (size_t i = 0; i < chore->width; i++) {
+        if (!value_fetch(chore, statement, i, error))
             return false;
     }
-    return exchange_put_row(exchange, error);
+    return chore_put_row(chore, error);
 }
 
-static bool answer(struct sqlite_link *link, struct exchange *exchange, const struct plan *plan,
+static bool answer(struct sqlite_link *link, struct chore *chore, const struct plan *plan,
                    struct error *error)
 {
     /* The first step may prepare the statement again, which would free its columns' names. */
-    int code = start(exchange, plan->prepared);
+    int code = start(chore, plan->prepared);
 
     if (code != SQLITE_ROW && code != SQLITE_DONE)
         return database_fail(link, error);
-    if (!describe(exchange, plan, error))
+    if (!describe(chore, plan, error))
         return false;
     while (code == SQLITE_ROW) {
-        if (!put_row(exchange, plan->prepared, error))
+        if (!put_row(chore, plan->prepared, error))
             return false;
-        code = exchange_wants_row(exchange) ? sqlite3_step(plan->prepared) : SQLITE_DONE;
+        code = chore_wants_row(chore) ? sqlite3_step(plan->prepared) : SQLITE_DONE;
     }
     return code == SQLITE_DONE || database_fail(link, error);
 }
 
-static bool run_plan(struct sqlite_link *link, struct exchange *exchange, struct error *error)
+static bool run_plan(struct sqlite_link *link, struct chore *chore, struct error *error)
 {
-    struct plan *plan = plans_get(&link->plans, exchange, error);
+    struct plan *plan = plans_get(&link->plans, chore, error);
 
-    if (!plan || (!plan->prepared && !prepare(link, exchange, plan, error)))
+    if (!plan || (!plan->prepared && !prepare(link, chore, plan, error)))
         return false;
-    bool answered =
-        exchange_read_parameters(exchange, error) && answer(link, exchange, plan, error);
+    bool answered = chore_read_parameters(chore, error) && answer(link, chore, plan, error);
     sqlite3_reset(plan->prepared);
     sqlite3_clear_bindings(plan->prepared);
     return answered;
 }
 
-bool query_run(struct threaded_link *threaded, struct exchange *exchange, struct error *error)
+bool query_run(struct threaded_link *threaded, struct chore *chore, struct error *error)
 {
     struct sqlite_link *link = CONTAINER_OF(threaded, struct sqlite_link, threaded);
-    bool answered = database_begin(link, error) && run_plan(link, exchange, error);
+    bool answered = database_begin(link, error) && run_plan(link, chore, error);
 
     database_end(link);
     /* An interruption may have cut an inference short. */

@@ -101,26 +101,25 @@ static bool refuse_value(const struct column *column, int storage, struct error 
                              "time that is kept as a number.");
 }
 
-bool value_fetch(struct exchange *exchange, sqlite3_stmt *statement, size_t index,
-                 struct error *error)
+bool value_fetch(struct chore *chore, sqlite3_stmt *statement, size_t index, struct error *error)
 {
     /* The connection has no mutex, so its values need no protection. */
     sqlite3_value *value = sqlite3_column_value(statement, (int)index);
-    struct cell *cell = &exchange->cells[index];
+    struct cell *cell = &chore->cells[index];
     int storage = sqlite3_value_type(value);
 
-    exchange->values[index] = (struct slice){0};
+    chore->values[index] = (struct slice){0};
     if (storage == SQLITE_NULL)
         return true;
     if (!fits(cell->shape, value, storage))
-        return refuse_value(&exchange->columns[index], storage, error);
+        return refuse_value(&chore->columns[index], storage, error);
 
     if (storage == SQLITE_INTEGER || storage == SQLITE_FLOAT)
-        exchange->values[index] = print_number(cell, value, storage);
+        chore->values[index] = print_number(cell, value, storage);
     else if (cell->shape.type == TYPE_BYTEA || (storage == SQLITE_BLOB && cell->shape.guess))
-        exchange_set_bytes(exchange, index, bytes_of(value, storage));
+        chore_set_bytes(chore, index, bytes_of(value, storage));
     else
-        exchange->values[index] = bytes_of(value, storage);
+        chore->values[index] = bytes_of(value, storage);
     return sqlite3_errcode(sqlite3_db_handle(statement)) != SQLITE_NOMEM || error_no_memory(error);
 }
 

@@ -18,8 +18,8 @@ static void hand_over(struct threaded_link *link, bool last, const struct error 
     while (link->handed)
         pthread_cond_wait(&link->wake, &link->lock);
     struct buffer emptied = chunk->replies;
-    chunk->replies = link->exchange.out;
-    link->exchange.out = emptied;
+    chunk->replies = link->chore.out;
+    link->chore.out = emptied;
     chunk->last = last;
     chunk->failed = error != NULL;
     if (error)
@@ -33,22 +33,22 @@ static void hand_over(struct threaded_link *link, bool last, const struct error 
 
 bool threaded_flush(struct threaded_link *link)
 {
-    link->exchange.flushed = true;
+    link->chore.flushed = true;
     hand_over(link, false, NULL);
     return !link->abandoned;
 }
 
 static void work(struct threaded_link *link)
 {
-    struct exchange *exchange = &link->exchange;
+    struct chore *chore = &link->chore;
     struct error error;
-    bool answered = exchange_begin(exchange, &error) && link->driver->run(link, exchange, &error) &&
-                    exchange_finish(exchange, &error);
+    bool answered = chore_begin(chore, &error) && link->driver->run(link, chore, &error) &&
+                    chore_finish(chore, &error);
 
     /* The caller gets no rows from a statement that fails, so those still here need not go. */
     if (!answered)
-        buffer_reset(&exchange->out);
-    exchange_trim(exchange);
+        buffer_reset(&chore->out);
+    chore_trim(chore);
     hand_over(link, true, answered ? NULL : &error);
     if (link->driver->rest)
         link->driver->rest(link);
@@ -81,7 +81,7 @@ static void enter_turn(struct threaded_link *link, enum turn turn)
 
 static void give_back(struct threaded_link *link)
 {
-    exchange_recycle(&link->chunk.replies);
+    chore_recycle(&link->chunk.replies);
     pthread_mutex_lock(&link->lock);
     link->handed = false;
     if (link->turn == TURN_WORKING)
@@ -93,7 +93,7 @@ static void conclude(struct threaded_link *link)
 {
     const struct link_host *host = link->link.host;
     const struct chunk *chunk = &link->chunk;
-    bool repeatable = chunk->failed && link->dead && !link->exchange.flushed;
+    bool repeatable = chunk->failed && link->dead && !link->chore.flushed;
 
     if (link->request && chunk->failed && !repeatable)
         request_reply_error(link->request, &chunk->error);
@@ -153,7 +153,7 @@ void threaded_stop(struct threaded_link *link)
     pthread_join(link->thread, NULL);
     pthread_cond_destroy(&link->wake);
     pthread_mutex_destroy(&link->lock);
-    exchange_clear(&link->exchange);
+    chore_clear(&link->chore);
     buffer_clear(&link->chunk.replies);
 }
 
@@ -175,7 +175,7 @@ void threaded_submit(struct link *link, struct request *request)
 
     threaded->request = request;
     threaded->abandoned = false;
-    exchange_copy(&threaded->exchange, link->source->adapter->dialect, request);
+    chore_copy(&threaded->chore, link->source->adapter->dialect, request);
     loop_hold(link->loop);
     enter_turn(threaded, TURN_WORKING);
 }
@@ -187,7 +187,7 @@ void threaded_abandon(struct link *link, struct request *request)
     (void)request;
     threaded->request = NULL;
     threaded->abandoned = true;
-    /* Under the lock, the interruption falls within this exchange and no later one. */
+    /* Under the lock, the interruption falls within this chore and no later one. */
     pthread_mutex_lock(&threaded->lock);
     if (threaded->turn == TURN_WORKING)
         threaded->driver->interrupt(threaded);

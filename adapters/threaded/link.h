@@ -5,13 +5,13 @@
 #pragma once
 
 #include "adapters/adapter.h"
-#include "adapters/threaded/exchange.h"
+#include "adapters/threaded/chore.h"
 
 struct threaded_link;
 
 struct driver {
     /* On the link's thread. Gives every reply but the last, and leaves nothing open. */
-    bool (*run)(struct threaded_link *link, struct exchange *exchange, struct error *error);
+    bool (*run)(struct threaded_link *link, struct chore *chore, struct error *error);
     /* On the link's thread, after the last reply has left. Optional. */
     void (*rest)(struct threaded_link *link);
     /* On the loop, so it never blocks. Makes `run` return soon, even if it has yet to start. */
@@ -20,7 +20,7 @@ struct driver {
 
 enum turn {
     TURN_IDLE,
-    TURN_WORKING, /* the exchange is the thread's, until it hands over the last chunk */
+    TURN_WORKING, /* the chore is the thread's, until it hands over the last chunk */
     TURN_CLOSING,
 };
 
@@ -28,7 +28,7 @@ enum turn {
 struct threaded_link {
     struct link link;
     const struct driver *driver;
-    struct exchange exchange;
+    struct chore chore;
     atomic_bool abandoned;
     atomic_bool dead; /* set by the driver: the connection is of no further use */
 

@@ -1,5 +1,5 @@
 sources += files(
-  'exchange.c',
+  'chore.c',
   'link.c',
   'plan.c',
 )

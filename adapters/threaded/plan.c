@@ -49,13 +49,12 @@ static void make_room(struct plans *plans)
     }
 }
 
-static struct slice types_of(const struct exchange *exchange)
+static struct slice types_of(const struct chore *chore)
 {
-    return (struct slice){(char *)exchange->types,
-                          exchange->parameter_count * sizeof *exchange->types};
+    return (struct slice){(char *)chore->types, chore->parameter_count * sizeof *chore->types};
 }
 
-static struct plan *make_plan(struct plans *plans, struct exchange *exchange, struct slice key)
+static struct plan *make_plan(struct plans *plans, struct chore *chore, struct slice key)
 {
     struct plan *plan = calloc(1, sizeof *plan);
 
@@ -63,9 +62,9 @@ static struct plan *make_plan(struct plans *plans, struct exchange *exchange, st
         return NULL;
     make_room(plans);
     buffer_put(&plan->key, key);
-    bool inferred = infer_query(scanner_on(exchange->dialect, exchange->text), plans->schema,
-                                exchange->types, exchange->parameter_count, &plan->shapes);
-    buffer_put(&plan->types, types_of(exchange));
+    bool inferred = infer_query(scanner_on(chore->dialect, chore->text), plans->schema,
+                                chore->types, chore->parameter_count, &plan->shapes);
+    buffer_put(&plan->types, types_of(chore));
     if (!inferred || plan->key.failed || plan->types.failed ||
         !table_add(&plans->table, &plan->entry, buffer_slice(&plan->key))) {
         free_plan(plan);
@@ -76,25 +75,25 @@ static struct plan *make_plan(struct plans *plans, struct exchange *exchange, st
     return plan;
 }
 
-struct plan *plans_get(struct plans *plans, struct exchange *exchange, struct error *error)
+struct plan *plans_get(struct plans *plans, struct chore *chore, struct error *error)
 {
-    struct buffer *key = &exchange->scratch;
+    struct buffer *key = &chore->scratch;
     struct plan *plan = NULL;
 
     buffer_reset(key);
-    buffer_put_string(key, exchange->text);
-    buffer_put(key, types_of(exchange));
+    buffer_put_string(key, chore->text);
+    buffer_put(key, types_of(chore));
     if (!key->failed) {
         struct table_entry *entry = table_find(&plans->table, buffer_slice(key));
         plan = entry ? CONTAINER_OF(entry, struct plan, entry)
-                     : make_plan(plans, exchange, buffer_slice(key));
+                     : make_plan(plans, chore, buffer_slice(key));
     }
     if (!plan) {
         error_no_memory(error);
         return NULL;
     }
     ring_append(&plans->recent, &plan->recent);
-    memcpy(exchange->types, buffer_slice(&plan->types).data, buffer_size(&plan->types));
+    memcpy(chore->types, buffer_slice(&plan->types).data, buffer_size(&plan->types));
     return plan;
 }
 

@@ -1,5 +1,5 @@
 sources += files(
-  'base64.c', 'exchange.c', 'greeting.c', 'network.c', 'options.c', 'preamble.c', 'scram.c',
+  'base64.c', 'sasl.c', 'greeting.c', 'network.c', 'options.c', 'preamble.c', 'scram.c',
   'startup.c',
 )
 needs += [dependency('libcrypto'), dependency('libidn')]

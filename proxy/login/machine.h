@@ -1,8 +1,8 @@
 /* The inside of the login state machine. A function that returns false has filled `error`. */
 #pragma once
 
-#include "protocol/login/exchange.h"
 #include "protocol/login/greeting.h"
+#include "protocol/login/sasl.h"
 #include "proxy/login/caller.h"
 #include "proxy/login/login.h"
 #include "runtime/stream.h"
@@ -36,7 +36,7 @@ struct login {
     unsigned greetings;       /* a bit for each kind that has come */
     struct greeting greeting; /* the last; its slice is stale once it has been answered */
     struct startup startup;
-    struct exchange exchange;
+    struct sasl exchange;
     struct slice password; /* in the stream's input */
     struct caller caller;
     struct error error;

@@ -73,8 +73,8 @@ static bool challenge(struct login *login, struct slice body)
                          tls_failure());
     base64_put(&nonce, random, sizeof random);
     bool sent = nonce.failed ? error_no_memory(&login->error)
-                             : exchange_challenge(&login->exchange, body, buffer_slice(&nonce),
-                                                  stream_output(&login->stream), &login->error);
+                             : sasl_challenge(&login->exchange, body, buffer_slice(&nonce),
+                                              stream_output(&login->stream), &login->error);
     buffer_clear(&nonce);
     login->state = LOGIN_SASL_FINAL;
     return sent;
@@ -82,7 +82,7 @@ static bool challenge(struct login *login, struct slice body)
 
 static bool check_proof(struct login *login, struct slice body)
 {
-    if (exchange_verify(&login->exchange, body, stream_output(&login->stream), &login->error))
+    if (sasl_verify(&login->exchange, body, stream_output(&login->stream), &login->error))
         return login_authenticated(login);
     return strcmp(login->error.sqlstate, SQLSTATE_BAD_PASSWORD) == 0 && wrong_password(login);
 }
@@ -104,7 +104,7 @@ static bool ask_for_scram(struct login *login)
 {
     if (login->stream.tls)
         login->exchange.binding_size = tls_binding(login->stream.tls, login->exchange.binding);
-    exchange_offer(&login->exchange, stream_output(&login->stream));
+    sasl_offer(&login->exchange, stream_output(&login->stream));
     login->state = LOGIN_SASL_FIRST;
     return find_secret(login);
 }

@@ -297,7 +297,7 @@ static struct exchange *open_exchange(struct session *session, enum request_goal
     return exchange;
 }
 
-void exchange_parse(struct session *session, struct prepared *prepared)
+void exchange_describe(struct session *session, struct prepared *prepared)
 {
     struct exchange *exchange =
         open_exchange(session, REQUEST_DESCRIBE, prepared->judged, prepared->statement);

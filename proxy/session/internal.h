@@ -264,7 +264,7 @@ void messages_continue_query(struct session *session);
 void messages_end_query(struct session *session);
 
 /* exchange.c. Each of the first three may finish at once, or leave the session waiting. */
-void exchange_parse(struct session *session, struct prepared *prepared);
+void exchange_describe(struct session *session, struct prepared *prepared);
 void exchange_bind(struct session *session, struct portal *portal);
 /* `last`: the transaction ends straight afterwards, so nothing need be kept for it. */
 void exchange_execute(struct session *session, struct portal *portal, uint32_t limit, bool last);

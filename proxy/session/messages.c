@@ -19,7 +19,7 @@ static bool settle(struct session *session)
     if (session->owed & (OWED_BIND | OWED_COLUMNS))
         exchange_bind(session, session->owed_portal);
     else if (session->owed & OWED_PARSE)
-        exchange_parse(session, session->owed_prepared);
+        exchange_describe(session, session->owed_prepared);
     else
         return false;
     return true;
@@ -233,7 +233,7 @@ static bool describe_statement(struct session *session, struct slice name)
     if (settle(session))
         return false;
     if (!prepared->described) {
-        exchange_parse(session, prepared);
+        exchange_describe(session, prepared);
         return false;
     }
     if (!check_describable(session, prepared_columns(prepared), &error))

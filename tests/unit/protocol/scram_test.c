@@ -1,4 +1,4 @@
-#include "protocol/login/exchange.h"
+#include "protocol/login/sasl.h"
 #include "protocol/message.h"
 #include "tests/unit/runner.h"
 
@@ -19,7 +19,7 @@
 #define PLUS "SCRAM-SHA-256-PLUS"
 
 static struct error error;
-static struct exchange exchange;
+static struct sasl exchange;
 static struct buffer out;
 
 static void start(void)
@@ -32,7 +32,7 @@ static void start(void)
 
 static void finish(void)
 {
-    exchange_wipe(&exchange);
+    sasl_clear(&exchange);
     buffer_clear(&out);
 }
 
@@ -43,8 +43,8 @@ static bool send_body(struct slice body, bool first)
     struct slice tight = {memcpy(copy, body.data, body.size), body.size};
 
     buffer_reset(&out);
-    bool good = first ? exchange_challenge(&exchange, tight, SLICE(SERVER_NONCE), &out, &error)
-                      : exchange_verify(&exchange, tight, &out, &error);
+    bool good = first ? sasl_challenge(&exchange, tight, SLICE(SERVER_NONCE), &out, &error)
+                      : sasl_verify(&exchange, tight, &out, &error);
     free(copy);
     return good;
 }

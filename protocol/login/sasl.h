@@ -7,7 +7,7 @@ enum {
     EXCHANGE_MOST_BINDING_BYTES = 64
 };
 
-struct exchange {
+struct sasl {
     /* Set these on a zeroed exchange. */
     struct scram_secret secret;
     unsigned char binding[EXCHANGE_MOST_BINDING_BYTES]; /* the hash of the server's certificate */
@@ -19,14 +19,14 @@ struct exchange {
 };
 
 /* Writes AuthenticationSASL. */
-void exchange_offer(const struct exchange *exchange, struct buffer *out);
+void sasl_offer(const struct sasl *exchange, struct buffer *out);
 
 /* Answers the body of a SASLInitialResponse. `nonce` is fresh, printable and has no comma. */
-MUST_CHECK bool exchange_challenge(struct exchange *exchange, struct slice body, struct slice nonce,
-                                   struct buffer *out, struct error *error);
+MUST_CHECK bool sasl_challenge(struct sasl *exchange, struct slice body, struct slice nonce,
+                               struct buffer *out, struct error *error);
 
 /* Answers the body of a SASLResponse. A wrong proof, and nothing else, is SQLSTATE_BAD_PASSWORD. */
-MUST_CHECK bool exchange_verify(struct exchange *exchange, struct slice body, struct buffer *out,
-                                struct error *error);
+MUST_CHECK bool sasl_verify(struct sasl *exchange, struct slice body, struct buffer *out,
+                            struct error *error);
 
-void exchange_wipe(struct exchange *exchange);
+void sasl_clear(struct sasl *exchange);

@@ -19,7 +19,7 @@ struct cell {
 };
 
 /* Its memory is kept from one request to the next. */
-struct exchange {
+struct chore {
     enum request_goal goal;
     enum dialect dialect;
     uint32_t row_limit;
@@ -36,9 +36,9 @@ struct exchange {
     struct slice native;
     struct bind bind;
 
-    struct parameter *parameters; /* after exchange_read_parameters() */
+    struct parameter *parameters; /* after chore_read_parameters() */
 
-    /* After exchange_set_width(). The driver sets names and shapes, and each row's values. */
+    /* After chore_set_width(). The driver sets names and shapes, and each row's values. */
     size_t width;
     struct column *columns;
     struct cell *cells;
@@ -53,27 +53,27 @@ struct exchange {
 };
 
 /* For the link. */
-void exchange_copy(struct exchange *exchange, enum dialect dialect, const struct request *request);
-MUST_CHECK bool exchange_begin(struct exchange *exchange, struct error *error);
-MUST_CHECK bool exchange_finish(struct exchange *exchange, struct error *error);
+void chore_copy(struct chore *chore, enum dialect dialect, const struct request *request);
+MUST_CHECK bool chore_begin(struct chore *chore, struct error *error);
+MUST_CHECK bool chore_finish(struct chore *chore, struct error *error);
 /* Frees what an unusually large request or value took. */
-void exchange_trim(struct exchange *exchange);
+void chore_trim(struct chore *chore);
 /* Empties a buffer, and keeps its memory unless that is large. */
-void exchange_recycle(struct buffer *buffer);
-void exchange_clear(struct exchange *exchange);
+void chore_recycle(struct buffer *buffer);
+void chore_clear(struct chore *chore);
 
 /* For the driver, in this order, once each parameter has its `peer`. For a Describe all are NULL.
  */
-MUST_CHECK bool exchange_read_parameters(struct exchange *exchange, struct error *error);
-MUST_CHECK bool exchange_set_width(struct exchange *exchange, size_t width, struct error *error);
+MUST_CHECK bool chore_read_parameters(struct chore *chore, struct error *error);
+MUST_CHECK bool chore_set_width(struct chore *chore, size_t width, struct error *error);
 /* The columns' names are borrowed until the last row. */
-void exchange_describe(struct exchange *exchange);
-bool exchange_wants_row(const struct exchange *exchange);
+void chore_describe(struct chore *chore);
+bool chore_wants_row(const struct chore *chore);
 /* May wait for the client. Fails if the request has been abandoned. */
-MUST_CHECK bool exchange_put_row(struct exchange *exchange, struct error *error);
+MUST_CHECK bool chore_put_row(struct chore *chore, struct error *error);
 
 /* Sets one value of the row to the text form of a bytea. */
-void exchange_set_bytes(struct exchange *exchange, size_t index, struct slice bytes);
+void chore_set_bytes(struct chore *chore, size_t index, struct slice bytes);
 
 /* The type that a parameter's value is read as. */
 uint32_t parameter_type_meant(const struct parameter_type *type);

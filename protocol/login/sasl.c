@@ -1,4 +1,4 @@
-#include "protocol/login/exchange.h"
+#include "protocol/login/sasl.h"
 
 #include "protocol/cursor.h"
 #include "protocol/login/base64.h"
@@ -36,7 +36,7 @@ static bool is_nonce(struct slice text)
     return text.size > 0;
 }
 
-void exchange_offer(const struct exchange *exchange, struct buffer *out)
+void sasl_offer(const struct sasl *exchange, struct buffer *out)
 {
     authentication_put(out, AUTHENTICATION_SASL,
                        exchange->binding_size ? SLICE(BOUND_MECHANISM "\0" PLAIN_MECHANISM "\0\0")
@@ -44,8 +44,7 @@ void exchange_offer(const struct exchange *exchange, struct buffer *out)
 }
 
 /* Takes the GS2 header off the client's first message, and works out what it commits to. */
-static bool take_header(struct exchange *exchange, bool bound, struct slice *first,
-                        struct error *error)
+static bool take_header(struct sasl *exchange, bool bound, struct slice *first, struct error *error)
 {
     unsigned char channel[sizeof BOUND_HEADER + EXCHANGE_MOST_BINDING_BYTES];
     bool could_bind = slice_starts(*first, "y,,");
@@ -68,7 +67,7 @@ static bool take_header(struct exchange *exchange, bool bound, struct slice *fir
 }
 
 /* Finds the client's first message in a SASLInitialResponse, less its header. */
-static bool read_first(struct exchange *exchange, struct slice body, struct slice *first,
+static bool read_first(struct sasl *exchange, struct slice body, struct slice *first,
                        struct error *error)
 {
     struct cursor cursor = cursor_on(body);
@@ -84,8 +83,8 @@ static bool read_first(struct exchange *exchange, struct slice body, struct slic
     return take_header(exchange, bound, first, error);
 }
 
-bool exchange_challenge(struct exchange *exchange, struct slice body, struct slice nonce,
-                        struct buffer *out, struct error *error)
+bool sasl_challenge(struct sasl *exchange, struct slice body, struct slice nonce,
+                    struct buffer *out, struct error *error)
 {
     struct buffer *transcript = &exchange->transcript;
     struct slice first = {0};
@@ -115,7 +114,7 @@ bool exchange_challenge(struct exchange *exchange, struct slice body, struct sli
 }
 
 /* Checks the client's last message, and adds all but its proof to the transcript. */
-static bool read_final(struct exchange *exchange, struct slice body,
+static bool read_final(struct sasl *exchange, struct slice body,
                        unsigned char proof[SCRAM_KEY_BYTES], struct error *error)
 {
     struct slice rest = body;
@@ -138,7 +137,7 @@ static bool read_final(struct exchange *exchange, struct slice body,
     return !exchange->transcript.failed || error_no_memory(error);
 }
 
-static bool check_proof(const struct exchange *exchange, const unsigned char *proof,
+static bool check_proof(const struct sasl *exchange, const unsigned char *proof,
                         struct error *error)
 {
     unsigned char key[SCRAM_KEY_BYTES];
@@ -152,7 +151,7 @@ static bool check_proof(const struct exchange *exchange, const unsigned char *pr
     return fits || error_set(error, SQLSTATE_BAD_PASSWORD, "password authentication failed");
 }
 
-static bool put_signature(const struct exchange *exchange, struct buffer *out, struct error *error)
+static bool put_signature(const struct sasl *exchange, struct buffer *out, struct error *error)
 {
     unsigned char signature[SCRAM_KEY_BYTES];
 
@@ -166,8 +165,7 @@ static bool put_signature(const struct exchange *exchange, struct buffer *out, s
     return true;
 }
 
-bool exchange_verify(struct exchange *exchange, struct slice body, struct buffer *out,
-                     struct error *error)
+bool sasl_verify(struct sasl *exchange, struct slice body, struct buffer *out, struct error *error)
 {
     unsigned char proof[SCRAM_KEY_BYTES] = {0};
 
@@ -175,7 +173,7 @@ bool exchange_verify(struct exchange *exchange, struct slice body, struct buffer
            put_signature(exchange, out, error);
 }
 
-void exchange_wipe(struct exchange *exchange)
+void sasl_clear(struct sasl *exchange)
 {
     buffer_clear(&exchange->transcript);
     buffer_clear(&exchange->channel);
