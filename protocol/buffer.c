@@ -79,6 +79,20 @@ void buffer_put_u64(struct buffer *buffer, uint64_t value)
     buffer_put(buffer, (struct slice){(const char *)&value, sizeof value});
 }
 
+void buffer_put_hex(struct buffer *buffer, struct slice bytes)
+{
+    static const char digits[] = "0123456789abcdef";
+    char *room = buffer_reserve(buffer, 2 * bytes.size);
+
+    if (!room)
+        return;
+    for (size_t i = 0; i < bytes.size; i++) {
+        room[2 * i] = digits[(unsigned char)bytes.data[i] >> 4];
+        room[2 * i + 1] = digits[bytes.data[i] & 0xf];
+    }
+    buffer->end += 2 * bytes.size;
+}
+
 void buffer_printf(struct buffer *buffer, const char *format, ...)
 {
     /* If the text does not fit in what is free, the first pass has measured it. */

@@ -38,16 +38,6 @@ void result_put_columns(struct buffer *out, const struct column *columns, size_t
     message_end(out, mark);
 }
 
-void result_put_parameters(struct buffer *out, const uint32_t *types, size_t count)
-{
-    size_t mark = message_begin(out, BACKEND_PARAMETER_DESCRIPTION);
-
-    buffer_put_u16(out, (uint16_t)count);
-    for (size_t i = 0; i < count; i++)
-        buffer_put_u32(out, types[i]);
-    message_end(out, mark);
-}
-
 void result_put_count(struct buffer *out, uint64_t rows)
 {
     size_t mark = message_begin(out, BACKEND_COMMAND_COMPLETE);

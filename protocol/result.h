@@ -1,4 +1,4 @@
-/* Descriptions of parameters and of rows. */
+/* Descriptions and counts of rows. */
 #pragma once
 
 #include "protocol/buffer.h"
@@ -15,9 +15,6 @@ struct column result_read_column(struct cursor *cursor);
 
 /* A RowDescription, or NoData for no columns. */
 void result_put_columns(struct buffer *out, const struct column *columns, size_t count);
-
-/* A ParameterDescription. */
-void result_put_parameters(struct buffer *out, const uint32_t *types, size_t count);
 
 /* The CommandComplete of a query. */
 void result_put_count(struct buffer *out, uint64_t rows);

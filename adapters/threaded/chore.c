@@ -219,7 +219,7 @@ void chore_set_bytes(struct chore *chore, size_t index, struct slice bytes)
 
     buffer_reset(text);
     buffer_put(text, SLICE("\\x"));
-    native_put_hex(text, bytes);
+    buffer_put_hex(text, bytes);
     chore->values[index] = buffer_slice(text);
 }
 

@@ -163,17 +163,3 @@ bool native_read(struct buffer *out, enum dialect dialect, uint32_t type, struct
     buffer_put(out, text);
     return true;
 }
-
-void native_put_hex(struct buffer *out, struct slice bytes)
-{
-    static const char digits[] = "0123456789abcdef";
-    char *room = buffer_reserve(out, 2 * bytes.size);
-
-    if (!room)
-        return;
-    for (size_t i = 0; i < bytes.size; i++) {
-        room[2 * i] = digits[(unsigned char)bytes.data[i] >> 4];
-        room[2 * i + 1] = digits[bytes.data[i] & 0xf];
-    }
-    out->end += 2 * bytes.size;
-}

@@ -32,9 +32,6 @@ struct native_value {
 MUST_CHECK bool native_read(struct buffer *out, enum dialect dialect, uint32_t type,
                             struct slice text, struct native_value *value, struct error *error);
 
-/* Appends two hexadecimal digits for each byte. */
-void native_put_hex(struct buffer *out, struct slice bytes);
-
 static inline bool native_is_time(uint32_t type)
 {
     return type == TYPE_TIMESTAMP || type == TYPE_TIMESTAMPTZ || type == TYPE_TIME;

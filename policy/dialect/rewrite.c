@@ -146,7 +146,7 @@ static void put_value(struct buffer *out, const struct native_value *value, stru
         put_string(out, bytes);
     } else if (value->kind == NATIVE_BYTES) {
         buffer_put(out, SLICE("X'"));
-        native_put_hex(out, bytes);
+        buffer_put_hex(out, bytes);
         buffer_put_u8(out, '\'');
     } else if (value->kind == NATIVE_REAL && isinf(value->real)) {
         buffer_put(out, value->real < 0 ? SLICE("(-9e999)") : SLICE("(9e999)"));

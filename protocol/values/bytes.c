@@ -32,19 +32,6 @@ bool bool_pack(struct buffer *out, uint32_t type, struct slice text)
     return false;
 }
 
-static void put_hex(struct buffer *out, struct slice bytes)
-{
-    char *room = buffer_reserve(out, 2 * bytes.size);
-
-    if (!room)
-        return;
-    for (size_t i = 0; i < bytes.size; i++) {
-        room[2 * i] = hex_digits[(unsigned char)bytes.data[i] >> 4];
-        room[2 * i + 1] = hex_digits[bytes.data[i] & 0xf];
-    }
-    out->end += 2 * bytes.size;
-}
-
 /* Takes `count` digits in `base` off the text, and appends the byte that they spell. */
 static bool pack_digits(struct buffer *out, struct slice *rest, size_t count, size_t base)
 {
@@ -67,7 +54,7 @@ bool bytea_print(struct buffer *out, uint32_t type, struct cursor *binary)
 {
     (void)type;
     buffer_put(out, SLICE("\\x"));
-    put_hex(out, cursor_bytes(binary, binary->rest.size));
+    buffer_put_hex(out, cursor_bytes(binary, binary->rest.size));
     return true;
 }
 
@@ -124,7 +111,7 @@ bool uuid_print(struct buffer *out, uint32_t type, struct cursor *binary)
     for (size_t i = 0; i < COUNT_OF(groups); i++) {
         if (i > 0)
             buffer_put_u8(out, '-');
-        put_hex(out, cursor_bytes(binary, groups[i]));
+        buffer_put_hex(out, cursor_bytes(binary, groups[i]));
     }
     return true;
 }
