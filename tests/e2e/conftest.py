@@ -30,6 +30,7 @@ Fixtures
 Support modules
     support.endpoint    Where a client connects, direct or proxied: DSNs, URLs, `options`, errors.
     support.wire        A raw protocol client.
+    support.load        Clients that check their answers, a relay that fails, readings of a proxy.
     support.cases       The runner of the case files in tests/guard.
     support.system      ROOT, free_port(), wait_until(), run().
 """
