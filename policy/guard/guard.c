@@ -161,13 +161,19 @@ static bool add_pieces(struct judge *judge, struct script *script)
     return true;
 }
 
+bool guard_check_size(struct slice text, struct error *error)
+{
+    if (text.size <= LIMIT_STATEMENT_BYTES)
+        return true;
+    error_set(error, SQLSTATE_PAST_LIMIT, "statement is longer than the limit of %d bytes",
+              LIMIT_STATEMENT_BYTES);
+    return error_hint(error, "Send large values and lists as parameters.");
+}
+
 static bool check_text(struct judge *judge, struct slice text)
 {
-    if (text.size > LIMIT_STATEMENT_BYTES) {
-        error_set(judge->error, SQLSTATE_PAST_LIMIT, "statement is past the limit of %d bytes",
-                  LIMIT_STATEMENT_BYTES);
-        return error_hint(judge->error, "Pass long values and lists as parameters.");
-    }
+    if (!guard_check_size(text, judge->error))
+        return false;
     if (judge->options->legacy_encoding ? strlen(text.data) == text.size : slice_is_utf8(text))
         return true;
     error_set(judge->error, SQLSTATE_BAD_ENCODING, "invalid byte sequence for encoding \"UTF8\"");

@@ -7,6 +7,7 @@
  *   exchange.c     builds and routes a request    portals.c      prepared statements and portals
  *   results.c      its replies: match and limits  answers.c      results that the proxy makes
  *   greeting.c     the end of the login           sessions.c     a worker's list of them
+ *   judging.c      waiting for the guard
  */
 #pragma once
 
@@ -93,7 +94,7 @@ enum session_state {
     SESSION_GREETING, /* the Source is asked what the first ReadyForQuery needs */
     SESSION_READING,
     SESSION_SKIPPING, /* after an error, until Sync */
-    SESSION_JUDGING,  /* a helper thread has a large statement */
+    SESSION_JUDGING,  /* for the verdict on a large text */
     SESSION_WAITING,  /* for the exchange */
     SESSION_CLOSED,
 };
@@ -185,6 +186,7 @@ struct exchange {
 
 struct sessions {
     struct scripts scripts;
+    struct ring judgings;
     struct session **slots; /* by the low bits of their process ids */
     uint32_t slot_count;
     uint32_t used;
@@ -220,8 +222,6 @@ void session_failed(struct session *session);
 void session_warn(struct session *session, const char *sqlstate, const char *message);
 /* Ends an implicit transaction, and writes ReadyForQuery. */
 void session_ready(struct session *session);
-/* The verdict on a text. NULL if the session now waits for it, or has failed. */
-struct judged *session_judge(struct session *session, struct slice text);
 /* Changes what one thing counts for against the session's limit, from `*charged` to `bytes`. */
 MUST_CHECK bool session_charge(struct session *session, uint32_t *charged, size_t bytes,
                                struct error *error);
@@ -248,6 +248,13 @@ static inline enum dialect session_dialect(const struct session *session)
 {
     return session_source(session) ? session_source(session)->adapter->dialect : DIALECT_NONE;
 }
+
+/* judging.c */
+/* NULL if the session has failed; or if it now has a `judging`, and the message must come again. */
+struct judged *judging_verdict(struct session *session, struct slice text);
+/* Ends SESSION_JUDGING, so that the message fails with the error. */
+void judging_interrupt(struct session *session, const struct error *error);
+void judging_abandon(struct session *session);
 
 /* greeting.c */
 void greeting_start(struct session *session, const struct pairs *settings);

@@ -2,6 +2,7 @@ sources += files(
   'answers.c',
   'exchange.c',
   'greeting.c',
+  'judging.c',
   'messages.c',
   'portals.c',
   'results.c',

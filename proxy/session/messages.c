@@ -128,12 +128,12 @@ static bool on_query(struct session *session, struct input *input)
         return refuse(session, &error);
     prepared_drop(session, prepared_find(session, SLICE("")));
 
-    struct judged *judged = session_judge(session, text);
+    struct judged *judged = judging_verdict(session, text);
     if (judged) {
         session->query = judged_retain(judged);
         session->query_next = 0;
     }
-    return session->state != SESSION_JUDGING;
+    return !session->judging;
 }
 
 static bool check_parse(const struct session *session, const struct script *script,
@@ -154,7 +154,7 @@ static bool on_parse(struct session *session, struct input *input)
 
     if (!check_format(&input->body, &error))
         return refuse(session, &error);
-    struct judged *judged = session_judge(session, text);
+    struct judged *judged = judging_verdict(session, text);
     struct prepared *prepared = NULL;
     if (judged && check_parse(session, judged->script, &error))
         prepared = prepared_add(session, name, judged, judged->script->statements, types, &error);
@@ -163,7 +163,7 @@ static bool on_parse(struct session *session, struct input *input)
             prepared_drop(session, prepared_find(session, name));
         if (judged)
             session_refuse(session, text, &error);
-        return session->state != SESSION_JUDGING;
+        return !session->judging;
     }
     session->owed = OWED_PARSE;
     session->owed_prepared = prepared;

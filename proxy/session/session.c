@@ -5,16 +5,6 @@
 
 #include <stdlib.h>
 
-/* A statement too large to judge on the loop. It outlives a session that stops waiting for it. */
-struct judging {
-    struct job job;
-    struct session *session;
-    struct guard_options options;
-    struct script *script;
-    size_t size;
-    char text[];
-};
-
 void session_enter(struct session *session, enum session_state state)
 {
     if (session->state != SESSION_CLOSED)
@@ -88,85 +78,13 @@ void session_warn(struct session *session, const char *sqlstate, const char *mes
 
 void session_interrupt(struct session *session, const struct error *error)
 {
+    if (session->state == SESSION_JUDGING)
+        judging_interrupt(session, error);
     if (session->state != SESSION_WAITING)
         return;
     results_fail(session->exchange, error);
     results_finish(session->exchange);
     session_advance(session);
-}
-
-static void judge_aside(struct job *job)
-{
-    struct judging *judging = CONTAINER_OF(job, struct judging, job);
-    judging->script = guard_judge((struct slice){judging->text, judging->size}, &judging->options);
-}
-
-static void on_judged(struct job *job)
-{
-    struct judging *judging = CONTAINER_OF(job, struct judging, job);
-    struct session *session = judging->session;
-
-    if (!session) {
-        script_free(judging->script);
-    } else if (scripts_add(&session->worker->sessions->scripts, judging->script,
-                           &judging->options)) {
-        /* The message is handled again, and now finds its text in the cache. */
-        session->judging = NULL;
-        session_enter(session, SESSION_READING);
-        session_advance(session);
-    } else {
-        struct error error;
-        error_no_memory(&error);
-        session_close(session, &error);
-    }
-    free(judging);
-}
-
-static bool start_judging(struct session *session, struct slice text,
-                          const struct guard_options *options)
-{
-    struct judging *judging = malloc(sizeof *judging + text.size);
-
-    if (!judging)
-        return false;
-    *judging = (struct judging){{judge_aside, on_judged}, session, *options, NULL, text.size};
-    memcpy(judging->text, text.data, text.size);
-    if (!crew_submit(session->worker->judges, session->worker->loop, &judging->job)) {
-        free(judging);
-        return false;
-    }
-    session->judging = judging;
-    session_enter(session, SESSION_JUDGING);
-    return true;
-}
-
-struct judged *session_judge(struct session *session, struct slice text)
-{
-    struct scripts *scripts = &session->worker->sessions->scripts;
-    struct guard_options options = {
-        .dialect = session_dialect(session),
-        .server_version = session->server_version,
-        .legacy_encoding = session->current && session->current->legacy_encoding,
-    };
-    struct error error;
-
-    if (text.size > LIMIT_STATEMENT_BYTES) {
-        error_set(&error, SQLSTATE_PAST_LIMIT, "statement is longer than the limit of %d bytes",
-                  LIMIT_STATEMENT_BYTES);
-        error_hint(&error, "Send large values as parameters.");
-        session_refuse(session, (struct slice){0}, &error);
-        return NULL;
-    }
-    struct judged *judged = scripts_find(scripts, text, &options);
-    if (!judged && text.size <= WORKER_JUDGES_BYTES)
-        judged = scripts_add(scripts, guard_judge(text, &options), &options);
-    else if (!judged && start_judging(session, text, &options))
-        return NULL;
-    if (!judged) {
-        error_no_memory(&error);
-        session_fail(session, &error);
-    }
-    return judged;
 }
 
 static void on_task(struct task *task)
@@ -193,8 +111,7 @@ void session_wake(struct session *session)
 
 static void let_go(struct session *session)
 {
-    if (session->judging)
-        session->judging->session = NULL;
+    judging_abandon(session);
     if (session->exchange)
         exchange_drop(session->exchange);
     transaction_end(session, false);

@@ -17,6 +17,7 @@ bool sessions_init(struct worker *worker)
     if (!worker->sessions)
         return false;
     scripts_init(&worker->sessions->scripts);
+    ring_init(&worker->sessions->judgings);
     ring_init(&worker->sessions->spare_portals);
     return true;
 }
