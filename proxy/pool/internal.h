@@ -20,10 +20,12 @@ struct pool {
     struct pairs parameters;
     bool has_connected;
     struct paces paces;
+    size_t quick_count; /* of quick requests that its connections are answering */
+    int64_t quick_sent; /* when the last of them left */
 
     struct task dispatch;
     bool dispatch_due;
-    struct event pause; /* between attempts on a Source that is failing */
+    struct event pause; /* while requests gather, or between attempts on a failing Source */
 
     /* Guarded by the share's lock. */
     int64_t hungry_since; /* when the oldest request that no connection awaits came; or 0 */
@@ -47,6 +49,7 @@ struct slot {
     struct link *link;
     enum slot_state state;
     int64_t opened;
+    size_t quick_count; /* its part of the pool's */
     struct ring place;
 
     struct lease *lease;

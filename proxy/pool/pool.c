@@ -6,7 +6,9 @@
 #include <stdlib.h>
 
 enum {
-    MOST_ATTEMPTS = 2
+    MOST_ATTEMPTS = 2,
+    CROWD = 4, /* quick requests under way, from which the next ones gather */
+    GATHER_US = 300,
 };
 
 static struct request *first_of(const struct ring *queue)
@@ -235,11 +237,32 @@ static void dispatch_next(struct pool *pool, int64_t now)
         request->done(request);
         return;
     }
-    size_t room = may_share(request) ? PIPELINE_DEPTH - 1 : 0;
-    start(slot, request, now);
-    for (; room && may_share(first_of(&pool->waiting)); room--)
+    size_t count = 0;
+    for (; count < PIPELINE_DEPTH && may_share(first_of(&pool->waiting)); count++)
         start(slot, first_of(&pool->waiting), now);
+    if (count) {
+        pool->quick_count += slot->quick_count = count;
+        pool->quick_sent = now;
+    } else {
+        start(slot, request, now);
+    }
     slot_flush(slot);
+}
+
+/*
+ * A write and a wake-up cost the Source more than a quick statement does. So behind a crowd that
+ * has only just left, quick requests wait for its answer, or until they fill a write of their own.
+ */
+static bool are_gathering(const struct pool *pool, int64_t now)
+{
+    size_t count = 0;
+
+    if (pool->quick_count < CROWD || now - pool->quick_sent > GATHER_US)
+        return false;
+    RING_EACH (node, &pool->waiting)
+        if (!may_share(CONTAINER_OF(node, struct request, queue)) || ++count == PIPELINE_DEPTH)
+            return false;
+    return count > 0;
 }
 
 /* Opens connections for requests that have none coming. Returns when the first left over came. */
@@ -287,9 +310,14 @@ static void dispatch(struct task *task)
     dispatch_leased(pool, now);
     if (!ring_is_empty(&pool->waiting))
         share_yield(pool, first_of(&pool->waiting)->started);
-    while (!ring_is_empty(&pool->waiting) && !ring_is_empty(&pool->idle))
+    while (!ring_is_empty(&pool->waiting) && !ring_is_empty(&pool->idle) &&
+           !are_gathering(pool, now))
         dispatch_next(pool, now);
-    share_publish(pool, grow(pool));
+
+    bool gathering = are_gathering(pool, now);
+    if (gathering)
+        timer_start(&pool->pause, 1);
+    share_publish(pool, gathering ? 0 : grow(pool));
     if (pool->closing)
         wind_down(pool);
 }

@@ -15,6 +15,8 @@ static void slot_enter(struct slot *slot, enum slot_state state)
 {
     if (slot->state == SLOT_LEASED)
         event_del(&slot->idle_limit);
+    slot->pool->quick_count -= slot->quick_count;
+    slot->quick_count = 0;
     slot->state = state;
     ring_remove(&slot->place);
     if (state == SLOT_IDLE)
