@@ -127,7 +127,17 @@ static bool check_size(size_t size, struct error *error)
                      PATH_LIMIT_BYTES);
 }
 
-static bool check_segments(struct slice target, struct error *error)
+static size_t count_slashes(struct slice path)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < path.size; i++)
+        count += path.data[i] == '/';
+    return count;
+}
+
+/* `slashes` is how many the path has once it is fully decoded. */
+static bool check_segments(struct slice target, size_t *slashes, struct error *error)
 {
     char room[PATH_LIMIT_BYTES];
 
@@ -141,6 +151,7 @@ static bool check_segments(struct slice target, struct error *error)
         return refuse(error, "it is percent-encoded too many times");
     if (has_control(path) || has_one_of(path, "\\"))
         return refuse(error, "it has a control character or a backslash");
+    *slashes = count_slashes(path);
     return !has_dot_segment(path) || refuse(error, "it has a \".\" or \"..\" segment");
 }
 
@@ -157,19 +168,25 @@ static bool check_literal(struct slice text, struct error *error)
     return true;
 }
 
-bool path_check(struct slice template, struct error *error)
+static bool check_template(struct slice template, size_t *slashes, struct error *error)
 {
     if (template.size == 0)
         return refuse(error, "an HTTP source needs one");
     if (slice_starts(template, "//") || has_one_of(before(template, "/?"), ":"))
         return refuse(error, "it has a scheme or a host");
-    if (!check_segments(template, error))
+    if (!check_segments(template, slashes, error))
         return false;
     for (struct template_part part; template_next(&template, &part);) {
         if (!part.is_name && !check_literal(part.text, error))
             return false;
     }
     return true;
+}
+
+bool path_check(struct slice template, struct error *error)
+{
+    size_t slashes = 0;
+    return check_template(template, &slashes, error);
 }
 
 static enum place place_after(enum place place, struct slice literal)
@@ -186,15 +203,13 @@ static enum place place_after(enum place place, struct slice literal)
 /* Why a value cannot stand in this place, or NULL. */
 static const char *value_fault(struct slice value, enum place place)
 {
-    char room[PATH_LIMIT_BYTES];
-
     if (place == PLACE_QUERY_NAME)
         return "cannot name a query parameter";
     /* An empty one would ask for the whole collection, and a NUL might cut the rest off. */
     if (value.size == 0 || !slice_is_utf8(value))
         return "must be text that is not empty";
     /* Escaping is not enough: many servers decode %2F before they choose a route. */
-    if (place == PLACE_SEGMENT && has_one_of(decode_fully(value, room), "/"))
+    if (place == PLACE_SEGMENT && has_one_of(value, "/"))
         return "cannot contain \"/\" where it stands in a path segment";
     return NULL;
 }
@@ -220,14 +235,12 @@ static struct slice without_slash(struct slice path)
     return slice_after(path, slice_starts(path, "/"));
 }
 
-bool path_fill(struct buffer *out, struct slice template, struct json_object *values,
-               struct error *error)
+static bool put_parts(struct buffer *out, struct slice template, struct json_object *values,
+                      struct error *error)
 {
     size_t mark = buffer_size(out);
     enum place place = PLACE_SEGMENT;
 
-    if (!path_check(template, error))
-        return false;
     buffer_put_u8(out, '/');
     template = without_slash(template);
     for (struct template_part part; template_next(&template, &part);) {
@@ -239,9 +252,23 @@ bool path_fill(struct buffer *out, struct slice template, struct json_object *va
             return false;
         }
     }
-    if (out->failed)
-        return error_no_memory(error);
-    return check_segments(slice_after(buffer_slice(out), mark), error);
+    return !out->failed || error_no_memory(error);
+}
+
+bool path_fill(struct buffer *out, struct slice template, struct json_object *values,
+               struct error *error)
+{
+    size_t mark = buffer_size(out);
+    size_t written = 0;
+    size_t filled = 0;
+
+    if (!check_template(template, &written, error) || !put_parts(out, template, values, error) ||
+        !check_segments(slice_after(buffer_slice(out), mark), &filled, error))
+        return false;
+    /* Only the whole path shows an escape that one value begins and its neighbour ends. */
+    return filled == written + !slice_starts(template, "/") ||
+           error_set(error, SQLSTATE_BAD_PARAMETER,
+                     "a value cannot spell \"/\" where it stands in a path segment");
 }
 
 bool path_same_shape(struct slice a, struct slice b)
