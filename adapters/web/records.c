@@ -8,29 +8,10 @@ enum {
     JSONB_VERSION = 1
 };
 
-static size_t count_containers(struct slice json)
-{
-    size_t count = 0;
-    bool in_string = false;
-
-    for (size_t i = 0; i < json.size; i++) {
-        char c = json.data[i];
-        i += c == '\\';
-        in_string ^= c == '"';
-        count += !in_string && (c == '{' || c == '[');
-    }
-    return count;
-}
-
 bool records_parse(struct slice text, struct json_object **reply, struct error *error)
 {
-    *reply = NULL;
     if (slice_starts(text, BYTE_ORDER_MARK))
         text = slice_after(text, strlen(BYTE_ORDER_MARK));
-    if (text.size > RECORDS_LIMIT_CONTAINERS && count_containers(text) > RECORDS_LIMIT_CONTAINERS)
-        return error_set(error, SQLSTATE_PAST_LIMIT,
-                         "reply has more than the limit of %d objects and arrays",
-                         RECORDS_LIMIT_CONTAINERS);
     return exact_json_parse(text, reply, error) ||
            error_set(error, error->sqlstate, "could not read the reply: %s", error->message);
 }

@@ -6,11 +6,6 @@
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-/* A parsed object costs about 800 bytes however short its text, so size alone bounds too little. */
-enum {
-    RECORDS_LIMIT_CONTAINERS = 500000
-};
-
 /* Which records the asker wants, and how. */
 struct record_choice {
     const char *path; /* dotted; NULL or empty for the whole reply */
