@@ -238,8 +238,7 @@ void dialogue_begin(struct dialogue *dialogue, struct json_object *arguments, in
 
 bool dialogue_part(struct dialogue *dialogue, bool in_mid_request)
 {
-    /* Within a session, hanging up does not cancel. Without one, the id might be another client's.
-     */
+    /* Hanging up does not cancel within a session. Without one, the id might be another's. */
     bool cancels = in_mid_request && dialogue_awaits_response(dialogue);
 
     dialogue->state = cancels ? DIALOGUE_CANCELLING : DIALOGUE_LEAVING;
@@ -284,7 +283,8 @@ static void put_message(struct dialogue *dialogue, const struct step *step, stru
     if (step->put_parameters)
         step->put_parameters(dialogue, &members);
     if (dialogue_is_modern(dialogue))
-        buffer_printf(&members, "%s" MODERN_META, buffer_size(&members) > 0 ? "," : "");
+        buffer_put(&members,
+                   buffer_size(&members) > 0 ? SLICE("," MODERN_META) : SLICE(MODERN_META));
     rpc_put_request(body, step->is_request ? ++dialogue->id : 0, step->method,
                     buffer_slice(&members));
     body->failed |= members.failed;

@@ -6,8 +6,6 @@
 #include "adapters/web/status.h"
 #include "adapters/web/web.h"
 
-#define SQLSTATE_NO_RECORD "P0002"
-
 struct http_source {
     struct site site;
     struct strings post_paths;

@@ -1,8 +1,7 @@
 #include "adapters/web/rpc.h"
 
 #include "adapters/web/status.h"
-
-#include <inttypes.h>
+#include "protocol/values/decimal.h"
 
 /* Codes outside this range are the application's, and so might say something of its data. */
 enum {
@@ -32,9 +31,14 @@ void rpc_put_json(struct buffer *out, struct json_object *value)
 void rpc_put_request(struct buffer *out, int64_t id, const char *method, struct slice members)
 {
     buffer_put(out, SLICE("{\"jsonrpc\":\"2.0\","));
-    if (id != 0)
-        buffer_printf(out, "\"id\":%" PRId64 ",", id);
-    buffer_printf(out, "\"method\":\"%s\",\"params\":{", method);
+    if (id != 0) {
+        buffer_put(out, SLICE("\"id\":"));
+        decimal_put_signed(out, id);
+        buffer_put_u8(out, ',');
+    }
+    buffer_put(out, SLICE("\"method\":\""));
+    buffer_put(out, slice_of(method));
+    buffer_put(out, SLICE("\",\"params\":{"));
     buffer_put(out, members);
     buffer_put(out, SLICE("}}"));
 }

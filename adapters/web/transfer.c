@@ -37,6 +37,8 @@ static void on_ready(evutil_socket_t fd, short what, void *argument)
     size_t had = transfer->body_bytes;
     int count = 0;
 
+    if (what & EV_READ)
+        loop_stir(transfer->loop, fd);
     /* The timer's descriptor is -1, which is CURL_SOCKET_TIMEOUT. */
     curl_multi_socket_action(transfer->multi, fd, flags, &count);
     const CURLMsg *message = curl_multi_info_read(transfer->multi, &count);
@@ -161,7 +163,9 @@ static bool add_header(struct transfer *transfer, const struct pair *header)
     struct buffer line = {0};
 
     /* To libcurl "Name:" means no such header, and "Name;" an empty one. */
-    buffer_printf(&line, "%s%s%s%c", header->name, *header->value ? ": " : ";", header->value, 0);
+    buffer_put(&line, slice_of(header->name));
+    buffer_put(&line, *header->value ? SLICE(": ") : SLICE(";"));
+    buffer_put_string(&line, slice_of(header->value));
     struct curl_slist *list = line.failed ? NULL : curl_slist_append(transfer->headers, line.data);
     buffer_clear(&line);
     if (list)
@@ -201,7 +205,7 @@ static bool set_options(struct transfer *transfer, const struct exchange *exchan
     const char *ca_file = transfer->site->ca_file;
     unsigned failed = 0;
 
-    curl_easy_reset(easy);
+    curl_easy_reset(easy); /* which also restarts its count of retries on dead connections */
     failed |= curl_easy_setopt(easy, CURLOPT_URL, exchange->url);
     failed |= curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https");
     failed |= curl_easy_setopt(easy, CURLOPT_PROXY, "");
@@ -210,8 +214,7 @@ static bool set_options(struct transfer *transfer, const struct exchange *exchan
     failed |= curl_easy_setopt(easy, CURLOPT_DISALLOW_USERNAME_IN_URL, 1L);
     failed |= curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
     failed |= curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
-    /* Only the pool has a deadline: when libcurl's passes, it waits on the loop for the resolver.
-     */
+    /* Only the pool has a deadline: at libcurl's, it would block the loop for the resolver. */
     failed |= curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, (long)INT_MAX);
 
     failed |= curl_easy_setopt(easy, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2);
@@ -273,7 +276,11 @@ bool transfer_start(struct transfer *transfer, const struct exchange *exchange, 
         curl_multi_add_handle(transfer->multi, transfer->easy) != CURLM_OK)
         return error_no_memory(error);
     transfer->state = TRANSFER_RUNNING;
-    timer_start(&transfer->timer, exchange->delay_ms);
+    event_del(&transfer->timer);
+    if (exchange->delay_ms)
+        timer_start(&transfer->timer, exchange->delay_ms);
+    else
+        event_active(&transfer->timer, EV_TIMEOUT, 0); /* in this turn */
     return true;
 }
 
