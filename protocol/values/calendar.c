@@ -8,7 +8,23 @@ enum {
     /* The binary forms count from 2000. */
     EPOCH_SECONDS = 946684800,
     MICRO_DIGITS = 6,
+    /* PostgreSQL's range, in days from 2000: from 4714-11-24 BC, until 294277 or 5874898. */
+    FIRST_DAY = -2451545,
+    END_OF_TIMESTAMPS = 106751983,
+    END_OF_DATES = 2145031949,
 };
+
+static bool is_date(int64_t days)
+{
+    return days >= FIRST_DAY && days < END_OF_DATES;
+}
+
+static bool is_timestamp(int64_t micros)
+{
+    const int64_t day = (int64_t)SECONDS_PER_DAY * MICROS_PER_SECOND;
+
+    return micros >= FIRST_DAY * day && micros < END_OF_TIMESTAMPS * day;
+}
 
 void clock_put(struct buffer *out, uint64_t micros)
 {
@@ -64,7 +80,7 @@ bool date_print(struct buffer *out, uint32_t type, struct cursor *binary)
 
     if (days == INT32_MAX || days == INT32_MIN)
         return infinity_put(out, days < 0);
-    return put_instant(out, type, (struct moment){days * SECONDS_PER_DAY});
+    return is_date(days) && put_instant(out, type, (struct moment){days * SECONDS_PER_DAY});
 }
 
 /* A time of day other than midnight would be lost, so it does not fit. */
@@ -81,8 +97,7 @@ bool date_pack(struct buffer *out, uint32_t type, struct slice text)
     }
     int64_t days = (moment.seconds - EPOCH_SECONDS) / SECONDS_PER_DAY;
     buffer_put_u32(out, (uint32_t)days);
-    return moment.seconds % SECONDS_PER_DAY == 0 && moment.nanos == 0 && days > INT32_MIN &&
-           days < INT32_MAX;
+    return moment.seconds % SECONDS_PER_DAY == 0 && moment.nanos == 0 && is_date(days);
 }
 
 bool time_print(struct buffer *out, uint32_t type, struct cursor *binary)
@@ -112,7 +127,7 @@ bool timestamp_print(struct buffer *out, uint32_t type, struct cursor *binary)
 
     if (micros == INT64_MAX || micros == INT64_MIN)
         return infinity_put(out, micros < 0);
-    return put_instant(out, type, moment_from_micros(micros));
+    return is_timestamp(micros) && put_instant(out, type, moment_from_micros(micros));
 }
 
 /* Even without a time zone the instant is kept, in UTC. PostgreSQL would drop the offset. */
@@ -128,5 +143,5 @@ bool timestamp_pack(struct buffer *out, uint32_t type, struct slice text)
         !moment_to_micros((struct moment){moment.seconds - EPOCH_SECONDS, moment.nanos}, &micros))
         return false;
     buffer_put_u64(out, (uint64_t)micros);
-    return true;
+    return !moment_is_finite(moment) || is_timestamp(micros);
 }

@@ -50,7 +50,10 @@ static bool scan_part(struct slice *rest, struct interval *sum)
 
     if (moment_scan_clock(&after, &clock)) {
         *rest = after;
-        return moment_to_micros(clock, &count) && add(sum, (struct interval){count}, sign);
+        /* In two steps, since the most negative length has no positive twin. */
+        return add(sum, (struct interval){MICROS_PER_SECOND}, sign * clock.seconds) &&
+               moment_to_micros((struct moment){.nanos = clock.nanos}, &count) &&
+               add(sum, (struct interval){count}, sign);
     }
     if (!scan_number(rest, 1, COUNT_DIGITS, &count))
         return false;
@@ -101,6 +104,21 @@ static void put_part(struct buffer *out, int64_t count, const char *unit, int64_
     buffer_printf(out, " %s%s", unit, count == 1 ? "" : "s");
 }
 
+/* As PostgreSQL 17 and later keep it. */
+static struct interval infinite(int sign)
+{
+    return sign < 0 ? (struct interval){INT64_MIN, INT32_MIN, INT32_MIN}
+                    : (struct interval){INT64_MAX, INT32_MAX, INT32_MAX};
+}
+
+static bool is_finite(struct interval interval)
+{
+    struct interval end = infinite(interval.micros < 0 ? -1 : 1);
+
+    return interval.micros != end.micros || interval.days != end.days ||
+           interval.months != end.months;
+}
+
 bool interval_print(struct buffer *out, uint32_t type, struct cursor *binary)
 {
     int64_t micros = (int64_t)cursor_u64(binary);
@@ -109,8 +127,7 @@ bool interval_print(struct buffer *out, uint32_t type, struct cursor *binary)
     int64_t previous = 0;
 
     (void)type;
-    if ((micros == INT64_MAX && days == INT32_MAX && months == INT32_MAX) ||
-        (micros == INT64_MIN && days == INT32_MIN && months == INT32_MIN))
+    if (!is_finite((struct interval){micros, days, months}))
         return infinity_put(out, micros < 0);
     put_part(out, months / MONTHS_PER_YEAR, "year", &previous);
     put_part(out, months % MONTHS_PER_YEAR, "mon", &previous);
@@ -124,10 +141,12 @@ bool interval_print(struct buffer *out, uint32_t type, struct cursor *binary)
 
 bool interval_pack(struct buffer *out, uint32_t type, struct slice text)
 {
-    struct interval interval;
+    struct slice word = text;
+    struct interval interval = infinite(scan_sign(&word));
 
     (void)type;
-    if (!interval_parse(text, &interval))
+    if (!slice_is_folded(word, "infinity") &&
+        !(interval_parse(text, &interval) && is_finite(interval)))
         return false;
     buffer_put_u64(out, (uint64_t)interval.micros);
     buffer_put_u32(out, (uint32_t)interval.days);

@@ -87,12 +87,10 @@ static unsigned group_at(const struct numeric *numeric, int place)
     return cursor_u16(&cursor);
 }
 
-static void put_finite(struct buffer *out, const struct numeric *numeric)
+static void put_magnitude(struct buffer *out, const struct numeric *numeric)
 {
     int place = numeric->weight > 0 ? numeric->weight : 0;
 
-    if (numeric->sign == SIGN_NEGATIVE && numeric->groups.size)
-        buffer_put_u8(out, '-');
     while (place > 0 && group_at(numeric, place) == 0)
         place--;
     for (size_t width = 1; place >= 0; width = GROUP_DIGITS)
@@ -104,6 +102,22 @@ static void put_finite(struct buffer *out, const struct numeric *numeric)
     for (int shown = 0; shown < numeric->scale; shown += GROUP_DIGITS)
         decimal_put(out, group_at(numeric, place--), GROUP_DIGITS);
     buffer_truncate(out, end);
+}
+
+/* Digits beyond the scale are cut off, and what is left has no sign if it is zero. */
+static void put_finite(struct buffer *out, const struct numeric *numeric)
+{
+    size_t start = buffer_size(out);
+
+    if (numeric->sign == SIGN_NEGATIVE)
+        buffer_put_u8(out, '-');
+    put_magnitude(out, numeric);
+
+    struct slice text = slice_after(buffer_slice(out), start);
+    if (scan_char(&text, '-') && scan_while(&text, "0.").size && !text.size) {
+        buffer_truncate(out, start);
+        put_magnitude(out, numeric);
+    }
 }
 
 bool numeric_print(struct buffer *out, uint32_t type, struct cursor *binary)

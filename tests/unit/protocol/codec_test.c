@@ -75,6 +75,12 @@ START_TEST(each_form_gives_the_other)
     assert_output(binary);
 }
 
+START_TEST(a_numeric_that_is_cut_to_zero_has_no_sign)
+{
+    ck_assert(codec_to_text(&out, TYPE_NUMERIC, SLICE("\0\1\xff\xff\x40\0\0\2\0\x63"), &error));
+    assert_output(SLICE("0.00"));
+}
+
 START_TEST(a_binary_value_of_the_wrong_size_fails)
 {
     uint32_t type = forms[_i].type;
@@ -134,15 +140,27 @@ static const struct {
     {TYPE_DATE, "0000-00-00", NULL},
     {TYPE_DATE, "2026-03-01 10:00", NULL},
     {TYPE_DATE, "9999999-01-01", NULL},
+    {TYPE_DATE, "4714-11-24 BC", "4714-11-24 BC"},
+    {TYPE_DATE, "4714-11-23 BC", NULL},
+    {TYPE_DATE, "5874897-12-31", "5874897-12-31"},
+    {TYPE_DATE, "5874898-01-01", NULL},
     {TYPE_TIME, "9:05", "09:05:00"},
     {TYPE_TIME, "24:00:00", "24:00:00"},
     {TYPE_TIME, "24:00:01", NULL},
     {TYPE_TIMESTAMP, "2026-03-01T01:00:00.50+02:00", "2026-02-28 23:00:00.5"},
     {TYPE_TIMESTAMP, "2026-12-31 23:59:59.9999996", "2027-01-01 00:00:00"},
     {TYPE_TIMESTAMP, "300000-01-01", NULL},
+    {TYPE_TIMESTAMP, "294276-12-31 23:59:59.999999", "294276-12-31 23:59:59.999999"},
+    {TYPE_TIMESTAMP, "294277-01-01", NULL},
+    {TYPE_TIMESTAMP, "294277-01-09 04:00:54.775807", NULL}, /* the bits of infinity */
+    {TYPE_TIMESTAMP, "4714-11-24 BC", "4714-11-24 00:00:00 BC"},
+    {TYPE_TIMESTAMP, "4714-11-23 23:59:59.999999 BC", NULL},
     {TYPE_TIMESTAMPTZ, "2026-03-01T10:00Z", "2026-03-01 10:00:00+00"},
     {TYPE_TIMESTAMPTZ, "0001-01-01 00:00:00+05:53:28", "0001-12-31 18:06:32+00 BC"},
     {TYPE_INTERVAL, "36 hours", "36:00:00"},
+    {TYPE_INTERVAL, "-Infinity", "-infinity"},
+    {TYPE_INTERVAL, "-2562047788:00:54.775808", "-2562047788:00:54.775808"},
+    {TYPE_INTERVAL, "2147483647 mons 2147483647 days 2562047788:00:54.775807", NULL},
     {TYPE_INTERVAL, "0s", "00:00:00"},
     {TYPE_INTERVAL, "-1 2:03:04", NULL},
     {TYPE_INTERVAL, "9999999999 days", NULL},
@@ -215,6 +233,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, NULL, clear_output);
     tcase_add_loop_test(tests, each_form_gives_the_other, 0, COUNT_OF(forms));
+    tcase_add_test(tests, a_numeric_that_is_cut_to_zero_has_no_sign);
     tcase_add_loop_test(tests, a_binary_value_of_the_wrong_size_fails, 0, COUNT_OF(forms));
     tcase_add_loop_test(tests, a_row_holds_text_as_postgresql_prints_it, 0, COUNT_OF(spellings));
     tcase_add_test(tests, a_row_is_written_whole_or_not_at_all);
