@@ -4,8 +4,11 @@
 #include "protocol/message.h"
 #include "protocol/values/forms.h"
 
+#include <stdlib.h>
+
 enum {
-    JSONB_VERSION = 1
+    JSONB_VERSION = 1,
+    SMALL_VALUE_BYTES = 4 << 10,
 };
 
 static bool text_print(struct buffer *out, uint32_t type, struct cursor *binary)
@@ -113,24 +116,37 @@ bool codec_to_binary(struct buffer *out, uint32_t type, struct slice text, struc
 
 /* Text goes by way of the binary form, so that both formats hold the very same value. */
 static bool put_value(struct buffer *out, const struct column *column, struct slice text,
-                      struct buffer *scratch, struct error *error)
+                      struct error *error)
 {
+    size_t start = buffer_size(out);
+
+    if (!codec_to_binary(out, column->type, text, error))
+        return false;
     if (column->binary || type_is_text(column->type))
-        return codec_to_binary(out, column->type, text, error);
-    buffer_reset(scratch);
-    return codec_to_binary(scratch, column->type, text, error) &&
-           codec_to_text(out, column->type, buffer_slice(scratch), error);
+        return true;
+
+    /* It moves aside for its text. Only a large one needs the heap. */
+    char small[SMALL_VALUE_BYTES];
+    struct slice binary = slice_after(buffer_slice(out), start);
+    char *large = binary.size > sizeof small ? malloc(binary.size) : NULL;
+    if (!large && binary.size > sizeof small)
+        return error_no_memory(error);
+    binary.data = memcpy(large ? large : small, binary.data, binary.size);
+    buffer_truncate(out, start);
+    bool printed = codec_to_text(out, column->type, binary, error);
+    free(large);
+    return printed;
 }
 
 static bool put_field(struct buffer *out, const struct column *column, struct slice text,
-                      struct buffer *scratch, struct error *error)
+                      struct error *error)
 {
     size_t mark = buffer_size(out);
 
     buffer_put_u32(out, UINT32_MAX);
     if (!text.data)
         return true;
-    if (!put_value(out, column, text, scratch, error)) {
+    if (!put_value(out, column, text, error)) {
         error_set(error, error->sqlstate, "%s in column \"%.*s\"", error->message,
                   SLICE_ARGS(column->name));
         return error_hint(error, "Cast the column to a type that all its values fit.");
@@ -142,15 +158,13 @@ static bool put_field(struct buffer *out, const struct column *column, struct sl
 bool codec_put_row(struct buffer *out, const struct column *columns, const struct slice *values,
                    size_t count, struct error *error)
 {
-    struct buffer scratch = {0};
     size_t start = buffer_size(out);
     size_t mark = message_begin(out, BACKEND_DATA_ROW);
     bool ok = true;
 
     buffer_put_u16(out, (uint16_t)count);
     for (size_t i = 0; ok && i < count; i++)
-        ok = put_field(out, &columns[i], values[i], &scratch, error);
-    buffer_clear(&scratch);
+        ok = put_field(out, &columns[i], values[i], error);
     message_end(out, mark);
     if (ok && !out->failed)
         return true;
