@@ -46,7 +46,7 @@ void sasl_offer(const struct sasl *exchange, struct buffer *out)
 /* Takes the GS2 header off the client's first message, and works out what it commits to. */
 static bool take_header(struct sasl *exchange, bool bound, struct slice *first, struct error *error)
 {
-    unsigned char channel[sizeof BOUND_HEADER + EXCHANGE_MOST_BINDING_BYTES];
+    unsigned char channel[sizeof BOUND_HEADER + SASL_MOST_BINDING_BYTES];
     bool could_bind = slice_starts(*first, "y,,");
     const char *header = could_bind ? "y,," : "n,,";
 

@@ -4,13 +4,13 @@
 #include "protocol/login/scram.h"
 
 enum {
-    EXCHANGE_MOST_BINDING_BYTES = 64
+    SASL_MOST_BINDING_BYTES = 64
 };
 
 struct sasl {
     /* Set these on a zeroed exchange. */
     struct scram_secret secret;
-    unsigned char binding[EXCHANGE_MOST_BINDING_BYTES]; /* the hash of the server's certificate */
+    unsigned char binding[SASL_MOST_BINDING_BYTES]; /* the hash of the server's certificate */
     size_t binding_size;                                /* 0 if there is nothing to bind to */
 
     struct buffer transcript; /* what both sides sign */

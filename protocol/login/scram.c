@@ -4,6 +4,7 @@
 #include "protocol/login/base64.h"
 
 #include <ctype.h>
+#include <idn-free.h>
 #include <openssl/crypto.h>
 #include <openssl/hmac.h>
 #include <openssl/rand.h>
@@ -26,11 +27,11 @@ bool scram_sign(const unsigned char key[SCRAM_KEY_BYTES], struct slice text,
     return sign(EVP_sha256(), key, text, signature);
 }
 
-static void wipe_text(char *text)
+static char *wiped(char *text)
 {
     if (text)
         OPENSSL_cleanse(text, strlen(text));
-    free(text);
+    return text;
 }
 
 /* NULL where PostgreSQL and its clients use the password as it is. */
@@ -41,7 +42,7 @@ static char *saslprep(struct slice password)
 
     if (raw && stringprep_profile(raw, &prepared, "SASLprep", STRINGPREP_NO_UNASSIGNED) != 0)
         prepared = NULL;
-    wipe_text(raw);
+    free(wiped(raw));
     return prepared;
 }
 
@@ -60,7 +61,7 @@ static bool derive(const struct scram_secret *secret, struct slice password,
         scram_sign(salted, SLICE("Client Key"), client_key) &&
         scram_sign(salted, SLICE("Server Key"), server_key);
     OPENSSL_cleanse(salted, sizeof salted);
-    wipe_text(prepared);
+    idn_free(wiped(prepared));
     return good;
 }
 
