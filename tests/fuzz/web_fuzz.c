@@ -157,17 +157,17 @@ static void require_same_skeleton(struct slice a, struct slice b, const char *ma
     buffer_clear(&of_b);
 }
 
-/* The path of a target, once decoded by each of a long chain of servers. Free it with curl_free. */
+/* The path of a target, once decoded by each of a long chain of servers. The caller frees it. */
 static char *deepest_path(struct slice target)
 {
-    char *path = curl_easy_unescape(NULL, target.data, (int)scan_until(&target, "?").size, NULL);
+    char *path = slice_copy(scan_until(&target, "?"));
 
-    for (int server = 0; server < 8; server++) {
+    for (int server = 0; server < 9; server++) {
         int size = 0;
         char *decoded = curl_easy_unescape(NULL, path, 0, &size);
         REQUIRE(strlen(decoded) == (size_t)size);
-        curl_free(path);
-        path = decoded;
+        memcpy(path, decoded, (size_t)size + 1);
+        curl_free(decoded);
     }
     return path;
 }
@@ -190,8 +190,8 @@ static void check_target(struct slice target, struct slice template)
     require_same_skeleton(slice_of(deepest), slice_of(meant), "/\\\r\n");
     for (char *rest = deepest, *segment; (segment = strsep(&rest, "/"));)
         REQUIRE(strcmp(segment, ".") != 0 && strcmp(segment, "..") != 0);
-    curl_free(deepest);
-    curl_free(meant);
+    free(deepest);
+    free(meant);
     buffer_clear(&plain);
 }
 
