@@ -1,10 +1,11 @@
 #include "policy/document/document.h"
 
 #include "policy/document/surrogates.h"
+#include "policy/document/syntax.h"
+#include "policy/document/text.h"
 #include "protocol/table.h"
 
 #include <stdlib.h>
-#include <yaml.h>
 
 /* One allocation. They are all freed together, which lets aliases share subtrees. */
 struct block {
@@ -28,6 +29,7 @@ struct anchor {
     struct table_entry entry;
     struct node node;
     struct extent extent;
+    bool aliased;
 };
 
 struct reader {
@@ -77,62 +79,13 @@ static bool refuse(struct reader *reader, const char *message, const char *hint)
     return error_hint(reader->error, "%s", hint);
 }
 
-static unsigned line_at(struct slice text, size_t offset)
-{
-    unsigned line = 1;
-    for (size_t i = 0; i < offset && i < text.size; i++)
-        line += text.data[i] == '\n';
-    return line;
-}
-
-static bool line_holds(struct slice text, unsigned line, const char *needle)
-{
-    const char *end = text.size ? memchr(text.data, '\n', text.size) : NULL;
-    while (end && --line) {
-        text = slice_after(text, (size_t)(end - text.data) + 1);
-        end = memchr(text.data, '\n', text.size);
-    }
-    return memmem(text.data, end ? (size_t)(end - text.data) : text.size, needle, strlen(needle));
-}
-
-static const char *syntax_hint(const struct reader *reader)
-{
-    static const struct {
-        const char *sign; /* on the faulty line */
-        const char *hint;
-    } hints[] = {
-        {"\t", "Indent with spaces: YAML does not allow tabs there."},
-        {"${", "Between { } or [ ], put \"${env:NAME}\" in quotes."},
-        {"\\", "Between double quotes a backslash starts an escape; single quotes keep it."},
-    };
-    if (reader->parser.error == YAML_READER_ERROR)
-        return "Save the text as UTF-8.";
-    for (size_t i = 0; i < COUNT_OF(hints); i++)
-        if (line_holds(reader->text, reader->line, hints[i].sign))
-            return hints[i].hint;
-    return "";
-}
-
-static bool refuse_syntax(struct reader *reader)
-{
-    const yaml_parser_t *parser = &reader->parser;
-    if (parser->error == YAML_MEMORY_ERROR || !parser->problem)
-        return error_no_memory(reader->error);
-    reader->line = parser->error == YAML_READER_ERROR
-                       ? line_at(reader->text, parser->problem_offset)
-                       : (unsigned)parser->problem_mark.line + 1;
-    error_set(reader->error, SQLSTATE_SYNTAX, "invalid YAML: %s", parser->problem);
-    if (parser->context)
-        error_detail(reader->error, "This was %s that starts on line %zu.", parser->context,
-                     parser->context_mark.line + 1);
-    return error_hint(reader->error, "%s", syntax_hint(reader));
-}
-
 static bool advance(struct reader *reader)
 {
     yaml_event_delete(&reader->event);
-    if (!yaml_parser_parse(&reader->parser, &reader->event))
-        return refuse_syntax(reader);
+    if (!yaml_parser_parse(&reader->parser, &reader->event)) {
+        reader->line = syntax_explain(&reader->parser, reader->text, reader->error);
+        return false;
+    }
     reader->line = (unsigned)reader->event.start_mark.line + 1;
     return true;
 }
@@ -161,7 +114,8 @@ static bool means_null(struct slice text)
            slice_is(text, "Null") || slice_is(text, "NULL");
 }
 
-static bool comment_follows(struct reader *reader)
+/* Whether the sign comes next on the line, after the present event. */
+static bool is_followed_by(struct reader *reader, const char *sign)
 {
     for (; reader->passed < reader->event.end_mark.index; reader->passed++) {
         do
@@ -171,7 +125,7 @@ static bool comment_follows(struct reader *reader)
     struct slice rest = reader->rest;
     while (slice_starts(rest, " ") || slice_starts(rest, "\t"))
         rest = slice_after(rest, 1);
-    return slice_starts(rest, "#");
+    return slice_starts(rest, sign);
 }
 
 static bool read_scalar(struct reader *reader, struct node *node)
@@ -183,8 +137,10 @@ static bool read_scalar(struct reader *reader, struct node *node)
     node->quoted = event->data.scalar.style != YAML_PLAIN_SCALAR_STYLE;
     if (!node->quoted && means_null(text))
         return spend(reader, (struct extent){.nodes = 1});
+    if (!node->quoted && !text_check_unquoted(text, reader->error))
+        return false;
     node->kind = NODE_SCALAR;
-    node->commented = !node->quoted && comment_follows(reader);
+    node->commented = !node->quoted && is_followed_by(reader, "#");
     node->text = keep(reader, text);
     return node->text && spend(reader, (struct extent){.nodes = 1, .bytes = text.size});
 }
@@ -247,6 +203,11 @@ static bool read_pair(struct reader *reader, struct members *members, struct nod
     if (key.kind != NODE_SCALAR)
         return refuse(reader, "a key must be text",
                       "Put a value that starts with { in quotes, as in \"{name}\".");
+    /* In {password: ab,cd} the supposed key is the rest of a value, and may be a secret. */
+    if (buffer_size(&members->nodes) &&
+        (is_followed_by(reader, ",") || is_followed_by(reader, "}")))
+        return refuse(reader, "a comma ends the value before it",
+                      "Between { }, put text that holds a comma in quotes.");
     bool merges = !key.quoted && strcmp(key.text, "<<") == 0;
     if (merges ? merged->key != NULL : table_find(&members->keys, slice_of(key.text)) != NULL)
         return error_set(reader->error, SQLSTATE_CONFIGURATION, "key \"%s\" is given twice",
@@ -305,6 +266,7 @@ static bool read_anchored(struct reader *reader, struct node *node, const char *
     reader->extent.depth = reader->depth;
     if (!anchor || !name.data || !read_value(reader, node))
         return false;
+    node->aliased = &anchor->aliased;
     anchor->node = *node;
     anchor->extent =
         (struct extent){reader->extent.nodes - before.nodes, reader->extent.bytes - before.bytes,
@@ -325,7 +287,8 @@ static bool read_alias(struct reader *reader, struct node *node)
     if (!entry)
         return refuse(reader, "alias has no anchor before it",
                       "Put text that starts with * in quotes.");
-    const struct anchor *anchor = CONTAINER_OF(entry, struct anchor, entry);
+    struct anchor *anchor = CONTAINER_OF(entry, struct anchor, entry);
+    anchor->aliased = true;
     *node = anchor->node;
     node->line = reader->line;
     return spend(reader, anchor->extent);
@@ -368,13 +331,6 @@ static bool read_stream(struct reader *reader)
     return false;
 }
 
-struct slice document_skip_mark(struct slice text)
-{
-    if (!text.data)
-        return SLICE("");
-    return slice_starts(text, "\xef\xbb\xbf") ? slice_after(text, 3) : text;
-}
-
 static bool read_text(struct reader *reader, struct slice text)
 {
     if (!yaml_parser_initialize(&reader->parser))
@@ -393,7 +349,7 @@ struct node *document_parse(struct slice text, unsigned *line, struct error *err
 {
     struct reader reader = {.document = calloc(1, sizeof(struct document)), .error = error};
     struct buffer yaml = {0};
-    surrogates_join(&yaml, document_skip_mark(text));
+    surrogates_join(&yaml, text_skip_mark(text));
     bool ok = reader.document && !yaml.failed ? read_text(&reader, buffer_slice(&yaml))
                                               : error_no_memory(error);
     buffer_clear(&yaml);

@@ -20,11 +20,12 @@ enum node_kind {
 
 struct node {
     enum node_kind kind;
-    unsigned line;    /* from 1; of the key, for a member of a map */
-    const char *key;  /* for a member of a map */
-    const char *text; /* of a scalar */
-    bool quoted;      /* a scalar that is a string whatever it looks like */
-    bool commented;   /* a plain scalar that a comment follows, and so may have cut short */
+    unsigned line;       /* from 1; of the key, for a member of a map */
+    const char *key;     /* for a member of a map */
+    const char *text;    /* of a scalar */
+    bool quoted;         /* a scalar that is a string whatever it looks like */
+    bool commented;      /* a plain scalar that a comment follows, and so may have cut short */
+    const bool *aliased; /* for a value with an anchor: whether any alias names it */
     struct node *children;
     size_t count;
 };
@@ -36,9 +37,6 @@ struct node {
  */
 struct node *document_parse(struct slice text, unsigned *line, struct error *error);
 void document_free(struct node *root);
-
-/* The text, less a byte order mark. */
-struct slice document_skip_mark(struct slice text);
 
 /* A member of a map, or NULL. */
 const struct node *node_get(const struct node *map, const char *key);

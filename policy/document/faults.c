@@ -1,5 +1,7 @@
 #include "policy/document/faults.h"
 
+#include "policy/document/text.h"
+
 #include <ctype.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -14,14 +16,16 @@ enum {
 
 bool faults_add(struct faults *faults, unsigned line, const char *format, ...)
 {
+    if (faults->count++ == FAULTS_LISTED)
+        buffer_printf(&faults->text, "only the first %d faults are listed\n", FAULTS_LISTED);
+    if (faults->count > FAULTS_LISTED)
+        return false;
+
     char message[FAULT_BYTES];
     va_list arguments;
     va_start(arguments, format);
     (void)vsnprintf(message, sizeof(message), format, arguments);
     va_end(arguments);
-    for (char *c = message; *c; c++)
-        if (iscntrl((unsigned char)*c))
-            *c = ' ';
 
     if (faults->file && line)
         buffer_printf(&faults->text, "%s:%u: ", faults->file, line);
@@ -29,8 +33,8 @@ bool faults_add(struct faults *faults, unsigned line, const char *format, ...)
         buffer_printf(&faults->text, "%s: ", faults->file);
     else if (line)
         buffer_printf(&faults->text, "line %u: ", line);
-    buffer_printf(&faults->text, "%s\n", message);
-    faults->count++;
+    text_put_visible(&faults->text, slice_of(message));
+    buffer_put_u8(&faults->text, '\n');
     return false;
 }
 
@@ -116,12 +120,27 @@ bool faults_unknown(struct faults *faults, unsigned line, const char *what, cons
                     const char *const *known)
 {
     struct buffer advice = {0};
-    if (known)
+    if (known && faults->count < FAULTS_LISTED)
         put_advice(&advice, name, known);
     faults_add(faults, line, "unknown %s \"%s\"%.*s", what, name,
                SLICE_ARGS(buffer_slice(&advice)));
     buffer_clear(&advice);
     return false;
+}
+
+void faults_put_summary(const struct faults *faults, struct buffer *out)
+{
+    struct slice rest = buffer_slice(&faults->text);
+    struct slice first = text_take_line(&rest);
+    const char *open = memchr(first.data, '"', first.size);
+    const char *close = memrchr(first.data, '"', first.size);
+    buffer_put(out, open ? (struct slice){first.data, (size_t)(open - first.data)} : first);
+    if (open)
+        buffer_put(out, SLICE("\"...\""));
+    if (close != open)
+        buffer_put(out, slice_after(first, (size_t)(close - first.data) + 1));
+    if (faults->count > 1)
+        buffer_printf(out, " (and %zu more)", faults->count - 1);
 }
 
 void faults_clear(struct faults *faults)

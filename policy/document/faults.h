@@ -4,6 +4,11 @@
 #include "protocol/buffer.h"
 #include "protocol/error.h"
 
+/* Further faults are only counted. */
+enum {
+    FAULTS_LISTED = 1000,
+};
+
 /* A zeroed list is valid and empty. */
 struct faults {
     struct buffer text; /* one line for each: "FILE:LINE: message" */
@@ -24,5 +29,9 @@ bool faults_unknown(struct faults *faults, unsigned line, const char *what, cons
 
 /* How many insertions, deletions, changes and swaps turn one into the other. Case is free. */
 size_t faults_distance(struct slice a, struct slice b);
+
+/* Appends the first fault, less all that it quotes: in a broken file, even a key may be a secret.
+ */
+void faults_put_summary(const struct faults *faults, struct buffer *out);
 
 void faults_clear(struct faults *faults);

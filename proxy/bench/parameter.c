@@ -1,5 +1,6 @@
 #include "proxy/bench/parameter.h"
 
+#include "policy/document/text.h"
 #include "protocol/values/scan.h"
 #include "proxy/config/origin.h"
 
@@ -60,7 +61,7 @@ static bool take_file(struct bench_parameter *parameter, const char *path, struc
     struct faults faults = {.file = path};
     struct buffer contents = {0};
     bool ok = origin_read(&faults, &contents)
-                  ? take_lines(parameter, path, document_skip_mark(buffer_slice(&contents)), error)
+                  ? take_lines(parameter, path, text_skip_mark(buffer_slice(&contents)), error)
                   : error_set(error, SQLSTATE_BAD_PARAMETER, "%.*s",
                               SLICE_ARGS(slice_trim(buffer_slice(&faults.text))));
     buffer_clear(&contents);

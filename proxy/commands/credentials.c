@@ -1,5 +1,6 @@
 /* The commands that make what logins need: verifiers and certificates. */
 #include "certs/authority.h"
+#include "policy/document/text.h"
 #include "protocol/login/scram.h"
 #include "proxy/commands/command.h"
 
@@ -23,8 +24,7 @@ static bool read_password(char *room, struct slice *password, struct error *erro
         *password = slice_of(room);
         return true;
     }
-    struct slice line =
-        document_skip_mark((struct slice){room, fread(room, 1, PASSWORD_ROOM, stdin)});
+    struct slice line = text_skip_mark((struct slice){room, fread(room, 1, PASSWORD_ROOM, stdin)});
     while (line.size && (line.data[line.size - 1] == '\n' || line.data[line.size - 1] == '\r'))
         line.size--;
     if (line.size > PASSWORD_BYTES || memchr(line.data, '\n', line.size) ||

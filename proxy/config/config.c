@@ -214,7 +214,7 @@ static void inherit(const struct loading *loading, const struct node *section)
                        "\"%s\" cannot be changed without a restart", fixed[i]);
 }
 
-static void load_section(struct loading *loading, const struct node *root,
+static void load_section(struct loading *loading, const struct node *proxy,
                          const struct node *section)
 {
     static const char *const kinds[] = {"proxy", "user NAME", NULL};
@@ -223,7 +223,7 @@ static void load_section(struct loading *loading, const struct node *root,
     if (slice_is_folded(kind, "user") && name.size)
         user_load(loading, name, section);
     else if (slice_is_folded(kind, "proxy") && !name.size)
-        form_repeats(root, section, loading->faults);
+        form_repeats(proxy, section, loading->faults);
     else
         faults_unknown(loading->faults, section->line, "section", section->key, kinds);
 }
@@ -245,7 +245,7 @@ static void load(struct loading *loading, const struct node *root)
     inherit(loading, proxy);
     grounding_files_load(loading);
     for (size_t i = 0; i < root->count; i++)
-        load_section(loading, root, &root->children[i]);
+        load_section(loading, proxy, &root->children[i]);
 }
 
 static void load_text(struct loading *loading, struct slice ini)
@@ -253,10 +253,10 @@ static void load_text(struct loading *loading, struct slice ini)
     struct faults *faults = loading->faults;
     size_t known = faults->count;
     struct node root = {0};
-    ini_read(&root, ini, faults);
+    if (ini_read(&root, ini, faults))
+        load(loading, &root);
     if (!root.count && faults->count == known)
         faults_add(faults, 0, "the file has no [proxy] or [user NAME] section");
-    load(loading, &root);
     ini_clear(&root);
 }
 
@@ -350,14 +350,9 @@ void config_release(struct config *config)
     free(config->recipe.path);
     buffer_clear(&config->recipe.ini);
     buffer_clear(&config->recipe.yaml);
-    for (size_t i = 0; i < config->source_count; i++)
-        source_release(config->sources[i]);
-    free((void *)config->sources);
-    free(config->fingerprints);
+    sources_clear(config);
     free(config->balancers);
-    for (size_t i = 0; i < config->user_count; i++)
-        user_clear(&config->users[i]);
-    free(config->users);
+    users_clear(config);
     SSL_CTX_free(config->tls);
     form_clear(&form, config);
     free(config);

@@ -5,6 +5,7 @@
 #include "policy/rules/rules.h"
 #include "protocol/login/network.h"
 #include "protocol/login/scram.h"
+#include "protocol/table.h"
 
 #include <openssl/types.h>
 
@@ -30,6 +31,7 @@ struct user {
     bool require_match;
     int max_rows; /* 0 for no limit */
     bool admin;
+    struct table_entry entry;
 };
 
 /* A YAML file as it was written: no ${env:NAME} is resolved, but a literal secret is there. */
@@ -69,9 +71,10 @@ struct config {
     unsigned char salt_key[SCRAM_KEY_BYTES];
     struct user *users;
     size_t user_count;
+    struct table users_by_name;
     struct source **sources;
-    struct fingerprint *fingerprints; /* one for each Source */
     size_t source_count;
+    struct table sources_by_name;
     struct rules *rules;
     struct config_file *files; /* where each Source and rule came from */
     size_t file_count;

@@ -44,22 +44,31 @@ static char *resolve(const struct setting *setting, const struct node *node)
     return NULL;
 }
 
-/* What looks like a comment may be the rest of a secret, and nobody would see that it was cut. */
+/* Why a value that has no quotes may not be the whole secret, as was meant; or NULL. */
+static const char *doubt_about(const struct node *node)
+{
+    if (origin_ends_in_reference(slice_of(node->text)))
+        return NULL;
+    if (node->commented)
+        return "a comment after it";
+    return node->aliased && !*node->aliased ? "an anchor before it, which no alias uses" : NULL;
+}
+
+/* Nobody would see that a secret was misread, since nothing ever shows one. */
 static char *resolve_secret(const struct setting *setting, const struct node *node)
 {
-    if (node->kind == NODE_SCALAR && !node->quoted &&
-        origin_ends_in_shell_variable(slice_of(node->text))) {
+    bool plain = node->kind == NODE_SCALAR && !node->quoted;
+    if (plain && origin_ends_in_shell_variable(slice_of(node->text)))
         faults_add(setting->faults, node->line,
                    "\"%s\" looks like a variable: write ${env:NAME} to read one, or put the value "
                    "in quotes to mean that very text",
                    node->key);
-        return NULL;
-    }
-    if (!node->commented || origin_ends_in_reference(slice_of(node->text)))
+    else if (plain && doubt_about(node))
+        faults_add(setting->faults, node->line,
+                   "cannot tell the value of \"%s\" from %s; put the value in quotes", node->key,
+                   doubt_about(node));
+    else
         return resolve(setting, node);
-    faults_add(setting->faults, node->line,
-               "cannot tell the value of \"%s\" from a comment after it; put the value in quotes",
-               node->key);
     return NULL;
 }
 
@@ -199,9 +208,15 @@ static bool load_list(const struct setting *setting)
     return ok && (items->count || !setting->field->required || must_be(setting, "given a value"));
 }
 
+static bool check_size(const struct node *map, struct faults *faults)
+{
+    return map->count <= FORM_KEYS ||
+           faults_add(faults, map->line, "\"%s\" has more than %d keys", map->key, FORM_KEYS);
+}
+
 static bool add_pair(const struct setting *setting, const struct node *member)
 {
-    if (form_repeats(setting->node, member, setting->faults))
+    if (form_repeats(form_member(setting->node, member->key), member, setting->faults))
         return false;
     char *value = resolve_secret(setting, member);
     bool ok = value && (pairs_set(setting->slot, slice_of(member->key), slice_of(value)) ||
@@ -214,6 +229,8 @@ static bool load_map(const struct setting *setting)
 {
     if (setting->node->kind != NODE_MAP)
         return must_be(setting, "a map of names and values");
+    if (!check_size(setting->node, setting->faults))
+        return false;
     bool ok = true;
     for (size_t i = 0; i < setting->node->count; i++)
         ok &= add_pair(setting, &setting->node->children[i]);
@@ -338,8 +355,9 @@ static void load_default(const struct field *field, void *target, const struct n
 bool form_load(const struct form *form, void *target, const struct node *map, struct faults *faults)
 {
     size_t known = faults->count;
-    for (size_t i = 0; i < map->count; i++)
-        if (!form_repeats(map, &map->children[i], faults))
+    size_t count = check_size(map, faults) ? map->count : 0;
+    for (size_t i = 0; i < count; i++)
+        if (!form_repeats(form_member(map, map->children[i].key), &map->children[i], faults))
             load_member(form, target, &map->children[i], faults);
     for (size_t i = 0; form_row(form, i); i++) {
         const struct field *field = form_row(form, i);
@@ -379,9 +397,8 @@ void form_refuse(const struct node *map, const char *key, struct error *error,
     faults_add_error(faults, form_line(map, key), error);
 }
 
-bool form_repeats(const struct node *map, const struct node *member, struct faults *faults)
+bool form_repeats(const struct node *first, const struct node *member, struct faults *faults)
 {
-    const struct node *first = form_member(map, member->key);
     if (first != member)
         faults_add(faults, member->line, "\"%s\" is given twice, first on line %u", member->key,
                    first->line);

@@ -5,6 +5,11 @@
 #include "policy/document/document.h"
 #include "policy/document/faults.h"
 
+/* The most in a section, a Source, or a map of names and values. */
+enum {
+    FORM_KEYS = 256,
+};
+
 /* The keys that one map may have. They are matched in any letter case. */
 struct form {
     const struct field *tables[2]; /* the second may be NULL */
@@ -25,8 +30,8 @@ const struct node *form_member(const struct node *map, const char *key);
 /* Where to report a fault in a key: its own line or, if it is not there, the map's. */
 unsigned form_line(const struct node *map, const char *key);
 
-/* Whether a member repeats an earlier one's key, which is then reported. */
-bool form_repeats(const struct node *map, const struct node *member, struct faults *faults);
+/* Whether a member is not the `first` with its key, which is then reported. */
+bool form_repeats(const struct node *first, const struct node *member, struct faults *faults);
 
 /* A NULL-terminated array for faults_unknown() is built in a buffer, one name at a time. */
 void names_add(struct buffer *names, const char *name);

@@ -14,7 +14,7 @@ static void check_parts(const struct node *root, struct faults *faults)
         const struct node *member = &root->children[i];
         struct slice key = slice_of(member->key);
         if (slice_is_folded(key, "sources") || slice_is_folded(key, "rules"))
-            form_repeats(root, member, faults);
+            form_repeats(form_member(root, member->key), member, faults);
         else if (!slice_starts(key, "x-"))
             faults_unknown(faults, member->line, "key", member->key, parts);
     }
@@ -55,7 +55,8 @@ static void add_text(struct loading *loading, const char *path, struct slice tex
     struct config_file *file = &config->files[config->file_count++];
     *file = (struct config_file){path, root, part_of(root, "sources"), part_of(root, "rules")};
     check_parts(root, loading->faults);
-    sources_load(loading, file->sources);
+    if (file->sources && !sources_load(loading, file->sources))
+        loading->sources_missing = true;
 }
 
 static void add_file(struct loading *loading, const char *path)

@@ -1,30 +1,41 @@
 #include "proxy/config/ini.h"
 
+#include "policy/document/text.h"
+#include "proxy/config/fields.h"
+
 #include <ctype.h>
-#include <ini.h>
 #include <stdlib.h>
 
 struct reader {
-    struct slice rest;
     unsigned line;
-    bool unanswered; /* inih has been given a line, and has not found a key in it */
+    size_t nodes;
     struct node *root;
     struct faults *faults;
 };
 
+/* The array doubles whenever its count reaches a power of two. */
+static bool make_room(struct node *map)
+{
+    if (map->count & (map->count - 1))
+        return true;
+    struct node *children =
+        reallocarray(map->children, map->count ? 2 * map->count : 1, sizeof(*children));
+    if (children)
+        map->children = children;
+    return children != NULL;
+}
+
 static struct node *add_member(struct reader *reader, struct node *map, enum node_kind kind,
                                struct slice key)
 {
-    struct node *children = reallocarray(map->children, map->count + 1, sizeof(*children));
-    if (children)
-        map->children = children;
-    char *copy = children ? slice_copy(key) : NULL;
+    char *copy = make_room(map) ? slice_copy(key) : NULL;
     if (!copy) {
         faults_no_memory(reader->faults);
         return NULL;
     }
-    children[map->count] = (struct node){.kind = kind, .line = reader->line, .key = copy};
-    return &children[map->count++];
+    reader->nodes++;
+    map->children[map->count] = (struct node){.kind = kind, .line = reader->line, .key = copy};
+    return &map->children[map->count++];
 }
 
 static bool is_comment(struct slice text)
@@ -38,20 +49,6 @@ static bool says_nothing(struct slice text)
     return text.size == 0 || is_comment(text);
 }
 
-/* Appends a value that is wholly in quotes, where a doubled quote stands for one. */
-static bool unquote(struct buffer *out, const char *value)
-{
-    char quote = *value;
-    if (quote != '"' && quote != '\'')
-        return false;
-    for (const char *c = value + 1; *c; c++) {
-        if (*c == quote && *++c != quote)
-            return !*c || (isblank((unsigned char)*c) && says_nothing(slice_of(c)));
-        buffer_put_u8(out, (uint8_t)*c);
-    }
-    return false;
-}
-
 /* A comment starts at a ; or # that follows a space. */
 static struct slice before_comment(struct slice value)
 {
@@ -62,28 +59,41 @@ static struct slice before_comment(struct slice value)
     return value;
 }
 
-static void add_scalar(struct reader *reader, struct node *map, const char *key, const char *value)
+/* Appends a value that is wholly in quotes, where a doubled quote stands for one. */
+static bool unquote(struct buffer *out, struct slice value)
 {
-    struct node *node = add_member(reader, map, NODE_SCALAR, slice_of(key));
-    if (!node)
-        return;
+    if (!slice_starts(value, "\"") && !slice_starts(value, "'"))
+        return false;
+    char quote = *value.data;
+    for (size_t i = 1; i < value.size; i++) {
+        if (value.data[i] == quote && (++i == value.size || value.data[i] != quote))
+            return says_nothing(slice_after(value, i)) && !is_comment(slice_after(value, i));
+        buffer_put_u8(out, (uint8_t)value.data[i]);
+    }
+    return false;
+}
+
+static bool read_value(struct reader *reader, struct node *node, struct slice value)
+{
     struct buffer text = {0};
+    struct error error;
     node->quoted = unquote(&text, value);
     if (!node->quoted) {
         buffer_reset(&text);
-        buffer_put(&text, before_comment(slice_of(value)));
-        node->commented = buffer_size(&text) < strlen(value);
+        buffer_put(&text, before_comment(value));
+        node->commented = buffer_size(&text) < value.size;
     }
+    bool ok = node->quoted || text_check_unquoted(buffer_slice(&text), &error) ||
+              faults_add_error(reader->faults, reader->line, &error);
     node->text = buffer_take_string(&text);
-    if (!node->text) {
-        node->kind = NODE_NULL;
-        faults_no_memory(reader->faults);
-    }
+    node->kind = node->text ? NODE_SCALAR : NODE_NULL;
+    return (node->text || faults_no_memory(reader->faults)) && ok;
 }
 
+/* A section with more keys than are searched here is refused anyway. */
 static struct node *group_of(struct reader *reader, struct node *section, struct slice name)
 {
-    for (size_t i = 0; i < section->count; i++) {
+    for (size_t i = 0; i < section->count && i < FORM_KEYS; i++) {
         struct node *member = &section->children[i];
         if (member->kind == NODE_MAP && slice_is_folded(name, member->key))
             return member;
@@ -91,100 +101,82 @@ static struct node *group_of(struct reader *reader, struct node *section, struct
     return add_member(reader, section, NODE_MAP, name);
 }
 
-static bool is_key(const char *text)
+static bool add_pair(struct reader *reader, struct slice key, struct slice value)
 {
-    for (const char *c = text; *c; c++)
-        if (isspace((unsigned char)*c))
-            return false;
-    return *text != '\0';
-}
-
-static int take_pair(void *context, const char *heading, const char *key, const char *value)
-{
-    (void)heading;
-    struct reader *reader = context;
-    /* In "password ab=c" the supposed key holds a secret, so it counts as no pair at all. */
-    reader->unanswered = !is_key(key);
-    if (reader->unanswered)
-        return 1;
-    if (!reader->root->count) {
-        faults_add(reader->faults, reader->line, "key \"%s\" comes before any [section]", key);
-        return 1;
-    }
-    /* Pasted from a web page, it would pin a context field of another name than the one seen. */
-    if (strstr(key, "\u00a0")) {
-        faults_add(reader->faults, reader->line, "key \"%s\" holds a no-break space", key);
-        return 1;
-    }
+    if (!reader->root->count)
+        return faults_add(reader->faults, reader->line, "key \"%.*s\" comes before any [section]",
+                          SLICE_ARGS(key));
     struct node *map = &reader->root->children[reader->root->count - 1];
-    const char *dot = strchr(key, '.');
-    if (dot)
-        map = group_of(reader, map, (struct slice){key, (size_t)(dot - key)});
-    if (map)
-        add_scalar(reader, map, dot ? dot + 1 : key, value);
-    return 1;
-}
-
-/* Headings are kept from inih, which would cut long ones short and never report empty sections. */
-static void take_heading(struct reader *reader, struct slice line)
-{
-    const char *end = memchr(line.data, ']', line.size);
-    struct slice heading = {line.data + 1, end ? (size_t)(end - line.data) - 1 : line.size - 1};
-    if (!end || !says_nothing(slice_after(line, heading.size + 2)))
-        faults_add(reader->faults, reader->line,
-                   "expected a heading such as [proxy], on its own line");
-    add_member(reader, reader->root, NODE_MAP, slice_trim(heading));
-}
-
-static struct slice take_line(struct reader *reader)
-{
-    struct slice line = {reader->rest.data, 0};
-    while (line.size < reader->rest.size && line.data[line.size] != '\n' &&
-           line.data[line.size] != '\r')
-        line.size++;
-    reader->rest = slice_after(reader->rest, line.size);
-    reader->rest = slice_after(reader->rest, slice_starts(reader->rest, "\r\n") ? 2 : 1);
-    reader->line++;
-    return slice_trim(line);
-}
-
-/* Gives inih the next line that should hold a pair, whole or not at all. */
-static char *next_line(char *out, int room, void *context)
-{
-    struct reader *reader = context;
-    if (reader->unanswered)
-        faults_add(reader->faults, reader->line, "expected \"key = value\", all on one line");
-    reader->unanswered = false;
-    while (reader->rest.size) {
-        struct slice line = take_line(reader);
-        if (says_nothing(line))
-            continue;
-        if (!slice_is_utf8(line)) {
-            faults_add(reader->faults, reader->line, "invalid text: save the file as UTF-8");
-            return NULL;
-        }
-        if (line.size >= (size_t)room) {
-            faults_add(reader->faults, reader->line, "the line is longer than %d bytes", room - 1);
-        } else if (slice_starts(line, "[")) {
-            take_heading(reader, line);
-        } else {
-            reader->unanswered = true;
-            out[line.size] = '\0';
-            return memcpy(out, line.data, line.size);
-        }
+    const char *dot = memchr(key.data, '.', key.size);
+    if (dot) {
+        struct slice group = {key.data, (size_t)(dot - key.data)};
+        map = group_of(reader, map, group);
+        key = slice_after(key, group.size + 1);
     }
-    return NULL;
+    struct node *node = map ? add_member(reader, map, NODE_NULL, key) : NULL;
+    return node && read_value(reader, node, value);
 }
 
-void ini_read(struct node *root, struct slice text, struct faults *faults)
+/* In "password ab=c" the supposed key would hold a secret, so a key is a single word. */
+static bool read_pair(struct reader *reader, struct slice line)
 {
-    ini_use_stack = true;
-    ini_max_line = INI_LINE_BYTES + 1;
-    ini_allow_inline_comments = false;
+    struct slice key = {line.data, 0};
+    while (key.size < line.size && !strchr("=: \t", line.data[key.size]))
+        key.size++;
+    struct slice rest = slice_trim(slice_after(line, key.size));
+    bool paired = key.size && (slice_starts(rest, "=") || slice_starts(rest, ":"));
+    struct error error;
+    if (!text_check_visible(paired ? key : line, &error))
+        return faults_add_error(reader->faults, reader->line, &error);
+    if (!paired)
+        return faults_add(reader->faults, reader->line,
+                          "expected \"key = value\", all on one line");
+    return add_pair(reader, key, slice_trim(slice_after(rest, 1)));
+}
+
+/* Even a faulty heading starts a section, so that its keys do not fall to the one above. */
+static bool read_heading(struct reader *reader, struct slice line)
+{
+    line = slice_after(line, strlen("["));
+    const char *end = memchr(line.data, ']', line.size);
+    struct slice heading = {line.data, end ? (size_t)(end - line.data) : line.size};
+    bool alone = end && says_nothing(slice_after(line, heading.size + 1));
+    struct error error;
+    if (!add_member(reader, reader->root, NODE_MAP, slice_trim(heading)))
+        return false;
+    if (!text_check_visible(alone ? heading : line, &error))
+        return faults_add_error(reader->faults, reader->line, &error);
+    return alone || faults_add(reader->faults, reader->line,
+                               "expected a heading such as [proxy], on its own line");
+}
+
+/* False if the rest of the file is not worth reading. */
+static bool read_line(struct reader *reader, struct slice line)
+{
+    struct faults *faults = reader->faults;
+    if (says_nothing(line))
+        return true;
+    if (!slice_is_utf8(line))
+        return faults_add(faults, reader->line, "invalid text: save the file as UTF-8");
+    if (line.size > INI_LINE_BYTES)
+        faults_add(faults, reader->line, "the line is longer than %d bytes", INI_LINE_BYTES);
+    else if (slice_starts(line, "["))
+        read_heading(reader, line);
+    else
+        read_pair(reader, line);
+    return reader->nodes <= DOCUMENT_NODES ||
+           faults_add(faults, reader->line, "the file has more than %d sections and keys",
+                      DOCUMENT_NODES);
+}
+
+bool ini_read(struct node *root, struct slice text, struct faults *faults)
+{
+    struct reader reader = {.line = 1, .root = root, .faults = faults};
     root->kind = NODE_MAP;
-    struct reader reader = {.rest = document_skip_mark(text), .root = root, .faults = faults};
-    if (ini_parse_stream(next_line, &reader, take_pair, &reader) < 0)
-        faults_no_memory(faults);
+    for (text = text_skip_mark(text); text.size; reader.line++)
+        if (!read_line(&reader, slice_trim(text_take_line(&text))))
+            return false;
+    return true;
 }
 
 void ini_clear(struct node *root)

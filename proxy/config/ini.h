@@ -10,7 +10,8 @@ enum {
 
 /*
  * Fills a zeroed node with a map of sections, each keyed by its heading. Keys of the form A.B
- * gather in a map under A. Faulty lines are reported and left out; repeats are kept.
+ * gather in a map under A. Faulty lines are reported and left out; repeats are kept. False if it
+ * stopped before the end. Clear the node either way.
  */
-void ini_read(struct node *root, struct slice text, struct faults *faults);
+bool ini_read(struct node *root, struct slice text, struct faults *faults);
 void ini_clear(struct node *root);

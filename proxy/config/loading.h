@@ -17,9 +17,13 @@ struct loading {
 void grounding_files_load(struct loading *loading);
 void grounding_files_clear(struct config *config);
 
-/* Adds the Sources of a `sources:` map. Faulty ones are kept too, so that their names are known. */
-void sources_load(struct loading *loading, const struct node *map);
+/*
+ * Adds the Sources of a `sources:` map. Faulty ones are kept too, so that their names are known.
+ * False if some name is not.
+ */
+bool sources_load(struct loading *loading, const struct node *map);
+void sources_clear(struct config *config);
 
 /* Adds a user, once [proxy] and every Source are loaded. config->users has room for it. */
 void user_load(struct loading *loading, struct slice name, const struct node *section);
-void user_clear(struct user *user);
+void users_clear(struct config *config);

@@ -2,4 +2,3 @@ sources += files(
   'config.c', 'fields.c', 'fingerprint.c', 'grounding.c', 'ini.c', 'origin.c', 'sources.c',
   'users.c',
 )
-needs += [dependency('inih')]

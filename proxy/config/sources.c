@@ -11,6 +11,13 @@ enum {
     SOURCE_NAME_BYTES = 100,
 };
 
+/* A Source's place in one configuration, which holds a reference to it. */
+struct listing {
+    struct table_entry entry;
+    struct source *source;
+    struct fingerprint fingerprint;
+};
+
 const struct field source_fields[] = {
     {"require_read_only", FIELD_BOOLEAN, offsetof(struct source, require_read_only), "true",
      "Always true: nothing that passes through Groundwire can write."},
@@ -68,24 +75,9 @@ static const struct adapter *adapter_of(const struct node *map, struct faults *f
     return *each;
 }
 
-static bool make_room(struct config *config)
+static struct source *source_new(const struct adapter *adapter, const char *name)
 {
-    size_t count = config->source_count + 1;
-    struct source **sources = reallocarray(config->sources, count, sizeof(struct source *));
-    if (sources)
-        config->sources = sources;
-    struct fingerprint *fingerprints =
-        reallocarray(config->fingerprints, count, sizeof(*fingerprints));
-    if (fingerprints)
-        config->fingerprints = fingerprints;
-    return sources && fingerprints;
-}
-
-/* The configuration owns the result. */
-static struct source *add_source(struct config *config, const struct adapter *adapter,
-                                 const char *name)
-{
-    struct source *source = make_room(config) ? calloc(1, adapter->source_size) : NULL;
+    struct source *source = calloc(1, adapter->source_size);
     char *copy = source ? strdup(name) : NULL;
     if (!copy) {
         free(source);
@@ -95,7 +87,6 @@ static struct source *add_source(struct config *config, const struct adapter *ad
     source->name = copy;
     source->require_read_only = true;
     atomic_init(&source->references, 1);
-    config->sources[config->source_count++] = source;
     return source;
 }
 
@@ -154,73 +145,95 @@ static bool fill(struct source *source, const struct node *map, struct faults *f
     return ok;
 }
 
-/* The Source of the previous configuration that is the same in every way, or NULL. */
-static struct source *twin_of(const struct source *source, const struct fingerprint *fingerprint,
-                              const struct config *previous)
+static struct listing *listing_of(const struct config *config, struct slice name)
 {
-    for (size_t i = 0; previous && i < previous->source_count; i++) {
-        struct source *old = previous->sources[i];
-        if (old->adapter == source->adapter && strcmp(old->name, source->name) == 0 &&
-            memcmp(&previous->fingerprints[i], fingerprint, sizeof(*fingerprint)) == 0)
-            return old;
-    }
-    return NULL;
+    struct table_entry *entry = config ? table_find(&config->sources_by_name, name) : NULL;
+    return entry ? CONTAINER_OF(entry, struct listing, entry) : NULL;
 }
 
-/* Prepares the Source that was just added, or puts its twin, with its connections, in its place. */
-static void settle_last(struct loading *loading, unsigned line)
+/* Prepares a new Source or, if nothing has changed, puts the old one with its connections there. */
+static void settle(struct loading *loading, struct listing *listing, unsigned line)
 {
-    size_t last = loading->config->source_count - 1;
-    struct source *source = loading->config->sources[last];
-    struct fingerprint *fingerprint = &loading->config->fingerprints[last];
+    struct source *source = listing->source;
     struct form form = form_of(source->adapter);
-    if (!fingerprint_take(&form, source, fingerprint)) {
-        faults_no_memory(loading->faults);
-        return;
-    }
-    struct source *twin = twin_of(source, fingerprint, loading->previous);
+    const struct listing *old = listing_of(loading->previous, slice_of(source->name));
     struct error error = {0};
-    if (twin) {
-        loading->config->sources[last] = source_retain(twin);
+    if (!fingerprint_take(&form, source, &listing->fingerprint)) {
+        faults_no_memory(loading->faults);
+    } else if (old && old->source->adapter == source->adapter &&
+               memcmp(&old->fingerprint, &listing->fingerprint, sizeof(old->fingerprint)) == 0) {
+        listing->source = source_retain(old->source);
         source_release(source);
     } else if (source->adapter->prepare && !source->adapter->prepare(source, &error)) {
         faults_add_error(loading->faults, line, &error);
     }
 }
 
+static void listing_free(struct table_entry *entry)
+{
+    struct listing *listing = CONTAINER_OF(entry, struct listing, entry);
+    source_release(listing->source);
+    free(listing);
+}
+
+/* Takes the listing. A Source whose name is taken has been reported, and is dropped. */
+static bool enlist(struct loading *loading, struct listing *listing)
+{
+    struct config *config = loading->config;
+    struct slice name = slice_of(listing->source->name);
+    bool taken = listing_of(config, name) != NULL;
+    if (taken || !table_add(&config->sources_by_name, &listing->entry, name)) {
+        listing_free(&listing->entry);
+        return taken || faults_no_memory(loading->faults);
+    }
+    config->sources[config->source_count++] = listing->source;
+    return true;
+}
+
+/* False if the name stays unknown. */
 static bool load_source(struct loading *loading, const struct node *map)
 {
     check_name(loading, map);
     const struct adapter *adapter = adapter_of(map, loading->faults);
     if (!adapter)
         return false;
-    struct source *source = add_source(loading->config, adapter, map->key);
-    if (!source)
+    struct listing *listing = calloc(1, sizeof(*listing));
+    if (!listing || !(listing->source = source_new(adapter, map->key))) {
+        free(listing);
         return faults_no_memory(loading->faults);
-    if (fill(source, map, loading->faults))
-        settle_last(loading, map->line);
-    return true;
+    }
+    if (fill(listing->source, map, loading->faults))
+        settle(loading, listing, map->line);
+    return enlist(loading, listing);
 }
 
-void sources_load(struct loading *loading, const struct node *map)
+bool sources_load(struct loading *loading, const struct node *map)
 {
-    if (!map || map->kind == NODE_NULL)
-        return;
-    if (map->kind != NODE_MAP) {
-        faults_add(loading->faults, map->line, "\"sources\" must be a map of names and settings");
-        loading->sources_missing = true;
-        return;
-    }
+    struct config *config = loading->config;
+    if (map->kind != NODE_MAP)
+        return faults_add(loading->faults, map->line,
+                          "\"sources\" must be a map of names and settings");
+    struct source **sources = (struct source **)reallocarray(
+        (void *)config->sources, config->source_count + map->count + 1, sizeof(struct source *));
+    if (!sources)
+        return faults_no_memory(loading->faults);
+    config->sources = sources;
+    bool named = true;
     for (size_t i = 0; i < map->count; i++)
-        loading->sources_missing |= !load_source(loading, &map->children[i]);
+        named &= load_source(loading, &map->children[i]);
+    return named;
+}
+
+void sources_clear(struct config *config)
+{
+    table_clear(&config->sources_by_name, listing_free);
+    free((void *)config->sources);
 }
 
 struct source *config_source(const struct config *config, struct slice name)
 {
-    for (size_t i = 0; i < config->source_count; i++)
-        if (slice_is(name, config->sources[i]->name))
-            return config->sources[i];
-    return NULL;
+    const struct listing *listing = listing_of(config, name);
+    return listing ? listing->source : NULL;
 }
 
 static bool find_for_rule(void *config, struct slice name, struct rule_source *found)

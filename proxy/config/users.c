@@ -1,3 +1,4 @@
+#include "policy/document/text.h"
 #include "policy/match/condition.h"
 #include "protocol/login/scram.h"
 #include "proxy/config/loading.h"
@@ -6,6 +7,11 @@
 #include <stdlib.h>
 
 #define AT(member) offsetof(struct user, member)
+
+/* Finding the nearest name means reading them all, which many faults would make slow. */
+enum {
+    ADVISED_FAULTS = 20,
+};
 
 static const char *const auth_names[] = {
     [AUTH_SCRAM] = "scram-sha-256",
@@ -87,7 +93,7 @@ static void check_sources(const struct loading *loading, const struct user *user
         if (config_source(config, slice_of(user->sources.items[i])))
             continue;
         struct buffer names = {0};
-        for (size_t j = 0; j < config->source_count; j++)
+        for (size_t j = 0; j < config->source_count && loading->faults->count < ADVISED_FAULTS; j++)
             names_add(&names, config->sources[j]->name);
         names_refuse(&names, loading->faults, written->line, "source",
                      origin_shown(written, user->sources.items[i]));
@@ -116,19 +122,36 @@ static void check_context(const struct user *user, const struct node *map, struc
     }
 }
 
+/* Taken as part of the name, quotes would make a user that nobody could log in as. */
+static void check_name(struct slice name, unsigned line, struct faults *faults)
+{
+    struct error error;
+    if (strchr("\"'", *name.data) || !text_check_unquoted(name, &error))
+        faults_add(faults, line, "write the name of a user as it is, with no quotes");
+}
+
+/* The configuration owns the result. One whose name is taken is kept too, for its other faults. */
+static struct user *add_user(struct config *config, struct slice name)
+{
+    struct user *user = &config->users[config->user_count++];
+    user->name = slice_copy(name);
+    bool added =
+        user->name && (config_user(config, name) ||
+                       table_add(&config->users_by_name, &user->entry, slice_of(user->name)));
+    return added ? user : NULL;
+}
+
 void user_load(struct loading *loading, struct slice name, const struct node *section)
 {
-    struct config *config = loading->config;
     struct faults *faults = loading->faults;
-    if (config_user(config, name))
+    check_name(name, section->line, faults);
+    if (config_user(loading->config, name))
         faults_add(faults, section->line, "user \"%.*s\" is defined twice", SLICE_ARGS(name));
-    struct user *user = &config->users[config->user_count];
-    user->name = slice_copy(name);
-    if (!user->name) {
+    struct user *user = add_user(loading->config, name);
+    if (!user) {
         faults_no_memory(faults);
         return;
     }
-    config->user_count++;
     form_load(&form, user, section, faults);
     check_auth(loading, user, section);
     if (user->password)
@@ -140,17 +163,20 @@ void user_load(struct loading *loading, struct slice name, const struct node *se
     check_context(user, form_member(section, "ctx"), faults);
 }
 
-void user_clear(struct user *user)
+void users_clear(struct config *config)
 {
-    form_clear(&form, user);
-    scram_secret_free(user->secret);
-    free(user->name);
+    for (size_t i = 0; i < config->user_count; i++) {
+        struct user *user = &config->users[i];
+        form_clear(&form, user);
+        scram_secret_free(user->secret);
+        free(user->name);
+    }
+    free(config->users);
+    table_clear(&config->users_by_name, NULL);
 }
 
 const struct user *config_user(const struct config *config, struct slice name)
 {
-    for (size_t i = 0; i < config->user_count; i++)
-        if (slice_is(name, config->users[i].name))
-            return &config->users[i];
-    return NULL;
+    struct table_entry *entry = table_find(&config->users_by_name, name);
+    return entry ? CONTAINER_OF(entry, struct user, entry) : NULL;
 }

@@ -1,5 +1,7 @@
 #include "proxy/console/emit.h"
 
+#include "policy/document/text.h"
+
 #include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -58,15 +60,17 @@ void emit_strings(struct buffer *out, const char *key, const struct strings *str
     buffer_put_u8(out, ']');
 }
 
-/* Whether a reader of YAML could take the text, unquoted, for anything but a string. */
+/* Whether a reader of YAML could take the text, unquoted, for anything but that string. */
 static bool is_ambiguous(const char *text)
 {
     static const char *const words[] = {"true", "false", "null", "yes", "no", "on", "off"};
+    struct error error;
 
     for (size_t i = 0; i < COUNT_OF(words); i++)
         if (slice_is_folded(slice_of(text), words[i]))
             return true;
-    return !isalpha((unsigned char)*text) && *text != '/' && *text != '$';
+    return (!isalpha((unsigned char)*text) && *text != '/' && *text != '$') ||
+           !text_check_unquoted(slice_of(text), &error);
 }
 
 static bool write_scalar(yaml_emitter_t *emitter, const char *text, bool is_string)

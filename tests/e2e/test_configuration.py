@@ -100,7 +100,7 @@ def proxy_with(lines):
     (INI + "match =", "7: "),
     (INI + "match = a=1 ; b=2", '7: cannot tell the value of "match" from a comment'),
     ("", " the file has no [proxy]"),
-    (INI + "ctx.tenant\xa0= t1", '7: key "ctx.tenant\xa0" holds a no-break space'),
+    (INI + "ctx.tenant\xa0= t1", '7: the line holds a no-break space (U+00A0)'),
     (INI + "ctx.tenant =", '7: "ctx.tenant" needs a value'),
     (INI.replace("hunter2", ""), "5: password is empty"),
     (INI.replace("hunter2", "SCRAM-SHA-256$hunter2"), "5: malformed SCRAM-SHA-256 verifier"),

@@ -33,6 +33,9 @@ static const struct {
     {"[\"Jos\\u00e9 \\ud83d\\uDE00\"]", "[\"José 😀\"]"},
     {"[\"\\\\ud83d\\\\ude00\", '\"\\ud83d\\ude00']",
      "[\"\\\\ud83d\\\\ude00\",\"\\\"\\\\ud83d\\\\ude00\"]"},
+    {"[10\u00a0kg, '\u00a0', '“a”', “a” b, it’s]",
+     "[\"10\u00a0kg\",\"\u00a0\",\"“a”\",\"“a” b\",\"it’s\"]"},
+    {"{a: 1, b: , c: }", "{\"a\":1,\"b\":null,\"c\":null}"},
     {"[&a [1], *a, &a 2, *a]", "[[1],[1],2,2]"},
     {"[&a {x: 1, y: 1}, {<<: *a, x: 2}]", "[{\"x\":1,\"y\":1},{\"x\":2,\"y\":1}]"},
     {"{<<: [{x: 1}, {x: 2, y: 2}], '<<': 3}", "{\"<<\":3,\"x\":1,\"y\":2}"},
@@ -69,6 +72,19 @@ static const struct {
     {"a: 1\nb: {c: ${env:X}}", 2, "invalid YAML", "${env:NAME}"},
     {"a: \"C:\\data\"", 1, "invalid YAML", "backslash"},
     {"[\"\\ud83d\"]", 1, "invalid YAML", ""},
+    {"a: 1\rb: 2\rc: Jos\xe9", 3, "invalid YAML", "UTF-8"},
+    {"```yaml\na: 1\n```", 1, "invalid YAML", "Markdown"},
+    {"{\n// why\n\"a\": 1}", 3, "invalid YAML", "//"},
+    {"a: 1\nb: {c: hunter,hunter2}", 2, "a comma ends", "quotes"},
+    {"{c: a,hunter2, d: 1}", 1, "a comma ends", "quotes"},
+    {"a: 1\nb: “hunter2”", 2, "curly quotes", "straight"},
+    {"{“a”: 1}", 1, "curly quotes", "straight"},
+    {"a: “b: c”", 1, "invalid YAML", "Curly"},
+    {"a: 1\nb: hunter2\u00a0", 2, "a no-break space (U+00A0)", "plain space"},
+    {"a:\n\u00a0\u00a0b: 1", 2, "U+00A0", ""},
+    {"a:\u00a01\nb: 2", 1, "U+00A0", ""},
+    {"- a\u00a0> 1", 1, "U+00A0", ""},
+    {"a: 1\nb\u200b: 2", 2, "U+200B", ""},
     {"a: 1\nb: Jos\xe9\n\n", 2, "invalid YAML", "UTF-8"},
 };
 
@@ -169,6 +185,17 @@ START_TEST(suggests_names)
 }
 END_TEST
 
+START_TEST(lists_only_so_many_faults)
+{
+    struct faults faults = {0};
+    for (int i = 0; i < FAULTS_LISTED + _i; i++)
+        faults_add(&faults, 0, "a\u00a0b");
+    ck_assert_uint_eq(faults.count, FAULTS_LISTED + (size_t)_i);
+    buffer_consume(&faults.text, FAULTS_LISTED * strlen("a<U+00A0>b\n"));
+    assert_text(&faults.text, _i ? "only the first 1000 faults are listed\n" : "");
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, reads_yaml_and_json, 0, COUNT_OF(readings));
@@ -177,4 +204,5 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, limits_depth_through_aliases, 0, 2);
     tcase_add_loop_test(tests, limits_size_through_aliases, 0, 2);
     tcase_add_test(tests, suggests_names);
+    tcase_add_loop_test(tests, lists_only_so_many_faults, 0, 3);
 }

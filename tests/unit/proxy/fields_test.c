@@ -1,3 +1,4 @@
+#include "policy/document/text.h"
 #include "proxy/config/fields.h"
 #include "proxy/config/ini.h"
 #include "tests/unit/runner.h"
@@ -55,7 +56,7 @@ static void finish(void)
 /* Text that starts with a heading is INI. Returns the faults. */
 static const char *load(const char *text)
 {
-    if (*document_skip_mark(slice_of(text)).data == '[') {
+    if (*text_skip_mark(slice_of(text)).data == '[') {
         struct node root = {0};
         ini_read(&root, slice_of(text), &faults);
         form_load(&form, &sample, &root.children[0], &faults);
@@ -118,6 +119,9 @@ static const struct {
     {"[s]\nsecret = ${env:SAMPLE} ; comment", "a\"b ${env:SAMPLE}"},
     {"secret: a#b ; c$d", "a#b ; c$d"},
     {"secret: 'a #b' # comment", "a #b"},
+    {"secret: &a b c\ntext: *a", "b c"},
+    {"secret: &a 'b c'", "b c"},
+    {"[s]\nsecret = '“a”\u00a0'", "“a”\u00a0"},
     {"secret: 0070", "0070"},
     {"secret: <${env:SAMPLE} # comment", "<a\"b ${env:SAMPLE}"},
 };
@@ -147,6 +151,11 @@ static const struct {
     {"secret: hunter2 #b", ":1: cannot tell"},
     {"secret: #hunter2", ":1: \"secret\" has no value"},
     {"secret: &hunter2", ":1: \"secret\" has no value"},
+    {"secret: &hunter2 b", ":1: cannot tell the value of \"secret\" from an anchor"},
+    {"[s]\nsecret = ‘hunter2’", ":2: curly quotes"},
+    {"[s]\nsecret =\u00a0hunter2", ":2: the line holds a no-break space"},
+    {"[s]\nsecret\u00a0hunter2=b", ":2: the line holds a no-break space"},
+    {"[s]\u00a0", ":1: the line holds a no-break space"},
     {"secret: [hunter2]", ":1: \"secret\" must be a single value"},
     {"secret: ${hunter2}", ":1: a reference to a variable is written ${env:NAME}"},
     {"secret: hunter2${env:A B}", ":1: malformed reference"},
