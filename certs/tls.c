@@ -111,8 +111,10 @@ SSL *tls_accept(SSL_CTX *context, int fd, struct slice received)
 {
     SSL *tls = SSL_new(context);
 
-    if (tls && SSL_set_fd(tls, fd) && (!received.size || replay(tls, received)))
+    if (tls && SSL_set_fd(tls, fd) && (!received.size || replay(tls, received))) {
+        SSL_set_read_ahead(tls, 1); /* one read for each flight of the handshake */
         return tls;
+    }
     SSL_free(tls);
     ERR_clear_error();
     return NULL;

@@ -34,8 +34,10 @@ void strings_clear(struct strings *strings)
 
 static struct pair *find(const struct pairs *pairs, struct slice name)
 {
+    /* The first letter rules out most, without measuring them. */
     for (size_t i = 0; i < pairs->count; i++)
-        if (slice_is(name, pairs->items[i].name))
+        if ((!name.size || *name.data == *pairs->items[i].name) &&
+            slice_is(name, pairs->items[i].name))
             return &pairs->items[i];
     return NULL;
 }

@@ -167,6 +167,11 @@ bool stream_attach(struct stream *stream, struct loop *loop, stream_handler *han
     return true;
 }
 
+void stream_try_read(struct stream *stream)
+{
+    event_active(&stream->readable, EV_READ, 0);
+}
+
 void stream_detach(struct stream *stream)
 {
     if (!stream->loop)

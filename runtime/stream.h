@@ -31,6 +31,8 @@ struct stream {
 
 /* Starts reading, on this thread's loop. Set `fd` and `tls` on a zeroed stream first. */
 MUST_CHECK bool stream_attach(struct stream *stream, struct loop *loop, stream_handler *handler);
+/* Reads later in this turn, without waiting to hear that there is input. */
+void stream_try_read(struct stream *stream);
 /* Stops all events. The struct, with its buffers, may then be copied or go to another loop. */
 void stream_detach(struct stream *stream);
 /* Hands an attached stream, buffers and all, to another owner on its loop. Closes `from`'s part. */

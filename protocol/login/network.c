@@ -48,10 +48,13 @@ bool ip_is_loopback(const struct ip *ip)
 
 bool network_contains(const struct network *network, const struct ip *ip)
 {
-    struct ip masked = *ip;
+    struct ip masked = {0};
+    size_t whole = network->bits / CHAR_BIT;
 
-    for (unsigned bit = network->bits; bit < ALL_BITS; bit++)
-        masked.bytes[bit / CHAR_BIT] &= (unsigned char)~(0x80U >> (bit % CHAR_BIT));
+    memcpy(masked.bytes, ip->bytes, whole);
+    if (whole < IP_V6_BYTES)
+        masked.bytes[whole] =
+            ip->bytes[whole] & (unsigned char)(0xff00U >> network->bits % CHAR_BIT);
     return memcmp(masked.bytes, network->base.bytes, IP_V6_BYTES) == 0;
 }
 

@@ -4,6 +4,10 @@
 #include "policy/rules/rules.h"
 #include "protocol/values/scan.h"
 
+enum {
+    LONGEST_NEAR_PREFIX = 13 /* "groundwire" and three slips */
+};
+
 struct builder {
     struct caller *caller;
     struct conditions conditions;
@@ -156,24 +160,32 @@ static bool take_parameter(struct builder *builder, const struct pair *pair, str
                              "ground.rule.NAME.");
 }
 
-static bool is_nearly_ground(struct slice prefix)
+static bool is_within(size_t slips, struct slice a, struct slice b)
 {
-    return slice_is(prefix, "gw") || faults_distance(prefix, SLICE("ground")) <= 2 ||
-           faults_distance(prefix, SLICE("groundwire")) <= 3;
+    return a.size <= b.size + slips && b.size <= a.size + slips && faults_distance(a, b) <= slips;
 }
 
-/* Refuses `key` if what follows its prefix is, within one slip, the rest of one of ours. */
-static bool check_suffix(const char *key, struct slice rest, struct error *error)
+static bool is_nearly_ground(struct slice prefix)
 {
+    return slice_is(prefix, "gw") || is_within(2, prefix, SLICE("ground")) ||
+           is_within(3, prefix, SLICE("groundwire"));
+}
+
+/* Refuses `key` if, cut at the separator `at`, its two parts are nearly those of one of ours. */
+static bool check_parts(struct slice key, size_t at, struct error *error)
+{
+    struct slice rest = slice_after(key, at + 1);
     struct slice word = scan_until(&rest, "._");
     struct slice name = slice_after(rest, 1);
 
     for (const struct parameter *row = parameters; row < parameters + COUNT_OF(parameters); row++) {
         struct slice ours = slice_of(row->prefix + strlen("ground."));
-        if (row->named == (name.size > 0) && faults_distance(word, scan_until(&ours, ".")) <= 1)
+        ours.size -= row->named;
+        if (row->named == (name.size > 0) && is_within(1, word, ours) &&
+            is_nearly_ground((struct slice){key.data, at}))
             return error_set(error, SQLSTATE_UNDEFINED_OBJECT,
-                             "unrecognized startup parameter \"%s\"; did you mean \"%s%.*s\"?", key,
-                             row->prefix, SLICE_ARGS(name));
+                             "unrecognized startup parameter \"%s\"; did you mean \"%s%.*s\"?",
+                             key.data, row->prefix, SLICE_ARGS(name));
     }
     return true;
 }
@@ -183,9 +195,8 @@ static bool check_near_misses(const struct pairs *settings, struct error *error)
 {
     for (size_t i = 0; i < settings->count; i++) {
         struct slice key = slice_of(settings->items[i].name);
-        for (size_t at = 0; at < key.size; at++)
-            if (strchr("._:", key.data[at]) && is_nearly_ground((struct slice){key.data, at}) &&
-                !check_suffix(key.data, slice_after(key, at + 1), error))
+        for (size_t at = 0; at < key.size && at <= LONGEST_NEAR_PREFIX; at++)
+            if (strchr("._:", key.data[at]) && !check_parts(key, at, error))
                 return false;
     }
     return true;

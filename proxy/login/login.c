@@ -227,10 +227,13 @@ static void begin(struct task *task)
     worker->login_count++;
     evtimer_assign(&login->timer, loop_base(worker->loop), on_timeout, login);
     timer_start(&login->timer, worker->config->login_timeout_ms);
-    if (login_attach(login) && is_welcome(login))
-        make_room(worker);
-    else
+    if (!login_attach(login) || !is_welcome(login)) {
         login_refuse(login);
+        return;
+    }
+    /* The client speaks first. If it has not yet, the attempt keeps a lingering loop awake. */
+    stream_try_read(&login->stream);
+    make_room(worker);
 }
 
 struct task *login_new(struct worker *worker, const struct peer *peer)

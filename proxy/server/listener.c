@@ -68,12 +68,25 @@ static bool accept_one(struct listener *listener)
     return true;
 }
 
+static void accept_some(struct task *task)
+{
+    struct listener *listener = CONTAINER_OF(task, struct listener, accepting);
+
+    for (int i = 0; i < ACCEPTS_PER_TURN && listener->fd >= 0; i++)
+        if (!accept_one(listener))
+            break;
+}
+
+/*
+ * Clients that have left in this turn are counted out first. So one that reconnects at once finds
+ * its worker free, and stays with the thread that is awake and has the Source's connection.
+ */
 static void on_readable(evutil_socket_t fd, short what, void *argument)
 {
+    struct listener *listener = argument;
+
     (void)fd, (void)what;
-    for (int i = 0; i < ACCEPTS_PER_TURN; i++)
-        if (!accept_one(argument))
-            break;
+    loop_defer(listener->loop, &listener->accepting);
 }
 
 /* Starts listening on a bound socket, which it takes also on failure. Sets errno. */
@@ -91,6 +104,8 @@ static bool add_listener(struct listeners *listeners, const struct listener *bou
     }
     *listener = *bound;
     listener->owner = listeners;
+    listener->loop = loop;
+    listener->accepting.run = accept_some;
     items[listeners->count++] = listener;
     evtimer_assign(&listener->rest, loop_base(loop), on_rested, listener);
     event_assign(&listener->readable, loop_base(loop), listener->fd, EV_READ | EV_PERSIST,

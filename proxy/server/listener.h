@@ -22,7 +22,9 @@ struct listener {
     struct server_address address;
     int fd;                  /* -1 once it is closed */
     struct sockaddr_un file; /* a Unix socket that is ours to remove; or zeroed */
+    struct loop *loop;
     struct event readable;
+    struct task accepting;
     struct event rest; /* a timer, while there is no descriptor for another client */
 };
 

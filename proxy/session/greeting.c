@@ -28,7 +28,6 @@ static const char *server_parameter(struct session *session, const char *name)
 
 const char *greeting_parameter(struct session *session, const char *name)
 {
-    const struct setting *setting = setting_find(name);
     const char *value = server_parameter(session, name);
 
     if (value)
@@ -38,6 +37,7 @@ const char *greeting_parameter(struct session *session, const char *name)
     for (size_t i = 0; i < COUNT_OF(facts); i++)
         if (strcmp(name, facts[i].name) == 0)
             return facts[i].fallback;
+    const struct setting *setting = setting_find(name);
     return setting ? setting->fallback : NULL;
 }
 
