@@ -1,4 +1,4 @@
-/* JSON through json-c, without the ways in which it loses digits or guesses. */
+/* JSON as json-c's objects, without the ways in which it loses digits or guesses. */
 #pragma once
 
 #include "protocol/error.h"
@@ -13,15 +13,25 @@ enum {
     EXACT_JSON_ITEMS = 2000000,
 };
 
+struct exact_json_limits {
+    size_t containers; /* objects and arrays */
+    size_t items;      /* their members and elements */
+};
+
 /*
  * Parses one whole JSON text; JSON's null gives NULL. Release `value` with json_object_put().
  * Refuses repeated keys, NaN and bad UTF-8, in a message that quotes nothing. Every number prints
- * with all its digits, so an integer too long for 64 bits has the type json_type_double.
+ * as it was written. An integer too long for 64 bits has the type json_type_double.
  */
 MUST_CHECK bool exact_json_parse(struct slice text, struct json_object **value,
                                  struct error *error);
+MUST_CHECK bool exact_json_parse_within(struct slice text, struct exact_json_limits limits,
+                                        struct json_object **value, struct error *error);
 
-/* A string's bytes, or any other value as JSON; a NULL slice for null. Borrowed from `value`. */
+/*
+ * A string's bytes, or any other value as JSON, followed by a NUL; a NULL slice for null, and
+ * without memory. Borrowed from `value`.
+ */
 struct slice exact_json_text(struct json_object *value);
 
 /*

@@ -3,6 +3,7 @@ sources += files(
   'condition.c',
   'envelope.c',
   'json.c',
+  'json_parse.c',
   'judge.c',
   'load.c',
   'lookalike.c',

@@ -19,6 +19,7 @@ START_TEST(values_print_as_they_came)
         "19.90",
         "-1.5E-7",
         "1e999",
+        "[-0,1E+000,9223372036854775807,9223372036854775808]",
         "[123456789012345678901234,-9223372036854775809]",
         "18446744073709551615",
         "{\"a:\\\"\":[true,false,null,\"é/\\u0000\"],\"b\":{\"a\":0}}"};
@@ -30,6 +31,23 @@ START_TEST(values_print_as_they_came)
         json_object_put(value);
     }
     ck_assert(parses(SLICE(" null\r\n")));
+}
+
+START_TEST(escapes_stand_for_their_characters)
+{
+    static const char *const texts[][2] = {
+        {"\"\\\"\\\\\\/\\b\\f\\n\\r\\t\"", "\"\\/\b\f\n\r\t"},
+        {"\"\\u007f\\u00E9\\u07ff\\u0800\\uffff\"", "\x7f\u00e9\u07ff\u0800\uffff"},
+        {"\"\\ud800\\udc00\\ud836\\udc00\\udbff\\udfff\"", "\U00010000\U0001d800\U0010ffff"},
+        {"\"\\ud83d.\\ude00\\ud83d\\ud83d\\ude00\\ud83d\"", "\ufffd.\ufffd\ufffd\U0001f600\ufffd"},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        struct json_object *value = NULL;
+        ck_assert(exact_json_parse(slice_of(texts[i][0]), &value, &error));
+        ck_assert_str_eq(exact_json_text(value).data, texts[i][1]);
+        json_object_put(value);
+    }
 }
 
 START_TEST(only_json_is_read)
@@ -48,6 +66,12 @@ START_TEST(only_json_is_read)
                                         "1 2",
                                         "{} x",
                                         "[1,]",
+                                        "[,1]",
+                                        "{\"a\":1,}",
+                                        "{\"a\" 1}",
+                                        "{1:1}",
+                                        "\"\\u12g4\"",
+                                        "\"\\u12",
                                         "[1",
                                         "{'a':1}",
                                         "/**/1",
@@ -88,7 +112,8 @@ START_TEST(size_and_depth_are_limited)
     ck_assert(!repetition_parses("[", "]", EXACT_JSON_DEPTH));
     ck_assert(repetition_parses("[],", "", EXACT_JSON_CONTAINERS - 1));
     ck_assert(!repetition_parses("[],", "", EXACT_JSON_CONTAINERS));
-    ck_assert(!repetition_parses("0,", "", EXACT_JSON_ITEMS));
+    ck_assert(repetition_parses("null,", "", EXACT_JSON_ITEMS - 1));
+    ck_assert(!repetition_parses("null,", "", EXACT_JSON_ITEMS));
 }
 
 START_TEST(paths_lead_to_one_place)
@@ -111,6 +136,7 @@ START_TEST(paths_lead_to_one_place)
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, values_print_as_they_came);
+    tcase_add_test(tests, escapes_stand_for_their_characters);
     tcase_add_test(tests, only_json_is_read);
     tcase_add_test(tests, size_and_depth_are_limited);
     tcase_add_test(tests, paths_lead_to_one_place);
