@@ -1,10 +1,13 @@
 #include "policy/match/condition.h"
 
 #include "policy/match/spelling.h"
-#include "protocol/values/moment.h"
 #include "protocol/values/scan.h"
 
 #include <stdlib.h>
+
+#define ORDER_HINT                                                                               \
+    "Write a bare number such as 1200.50, an ISO time such as 2026-03-01, now-30d, ctx.NAME or " \
+    "arg.NAME."
 
 enum {
     OFFSET_DIGITS = 12,
@@ -78,6 +81,10 @@ static void *grow(void *items, size_t count, size_t size)
 struct condition *conditions_add(struct conditions *conditions, struct slice column,
                                  enum operation operation, struct error *error)
 {
+    if (conditions->count == CONDITIONS_MOST) {
+        error_set(error, SQLSTATE_PAST_LIMIT, "there are more than %d conditions", CONDITIONS_MOST);
+        return NULL;
+    }
     char *name = slice_copy(column);
     struct condition *items =
         name ? grow(conditions->items, conditions->count, sizeof *items) : NULL;
@@ -92,30 +99,65 @@ struct condition *conditions_add(struct conditions *conditions, struct slice col
     return &items[conditions->count++];
 }
 
-static bool add_term(struct condition *condition, struct term term, struct slice text,
-                     struct error *error)
+/* The term is valid until the next is added. */
+static struct term *add_term(struct condition *condition, enum term_kind kind, struct slice text,
+                             struct error *error)
 {
-    term.text = slice_copy(text);
-    struct term *terms =
-        term.text ? grow(condition->terms, condition->term_count, sizeof *terms) : NULL;
+    char *copy = slice_copy(text);
+    struct term *terms = copy ? grow(condition->terms, condition->term_count, sizeof *terms) : NULL;
 
     if (!terms) {
-        free(term.text);
-        return error_no_memory(error);
+        free(copy);
+        error_no_memory(error);
+        return NULL;
     }
     condition->terms = terms;
-    terms[condition->term_count++] = term;
-    return true;
+    terms[condition->term_count] = (struct term){.kind = kind, .text = copy};
+    return &terms[condition->term_count++];
+}
+
+static bool orders(const struct condition *condition)
+{
+    return condition->operation >= OPERATION_GT && condition->operation <= OPERATION_LTE;
+}
+
+static bool refuse_order(const struct condition *condition, const char *hint, struct error *error)
+{
+    return condition_refuse(slice_of(condition->column),
+                            "can never be met: nothing is above or below its value", hint, error);
+}
+
+static bool add_literal(struct condition *condition, struct slice text, struct error *error)
+{
+    struct term *term = add_term(condition, TERM_LITERAL, text, error);
+
+    if (!term)
+        return false;
+    value_init(&term->value, (struct slice){term->text, text.size});
+    if (!value_read_fully(&term->value))
+        return error_no_memory(error);
+    return !orders(condition) || value_has_order(&term->value) ||
+           refuse_order(condition, ORDER_HINT, error);
 }
 
 bool condition_add_term(struct condition *condition, enum term_kind kind, struct slice text,
                         struct error *error)
 {
-    if (kind != TERM_LITERAL && (text.size == 0 || memchr(text.data, ' ', text.size)))
+    if (kind == TERM_LITERAL)
+        return add_literal(condition, text, error);
+    if (text.size == 0 || memchr(text.data, ' ', text.size))
         return condition_refuse(
             slice_of(condition->column), "has a reference whose name is empty or has a space",
             "A reference is one name, as in ctx.customer_id or arg.amount.", error);
-    return add_term(condition, (struct term){.kind = kind}, text, error);
+    return add_term(condition, kind, text, error) != NULL;
+}
+
+bool condition_vet_for_json(const struct condition *condition, struct error *error)
+{
+    struct term *term = condition->terms;
+
+    return !orders(condition) || term->kind != TERM_LITERAL || value_orders_text(&term->value) ||
+           refuse_order(condition, "JSON has no intervals and no infinity. " ORDER_HINT, error);
 }
 
 /* "M" is left out, since it is months to some and minutes to others. */
@@ -153,64 +195,17 @@ static bool parse_offset(struct slice text, int64_t *micros)
 
 bool condition_add_now(struct condition *condition, struct slice offset, struct error *error)
 {
-    struct term term = {.kind = TERM_NOW};
+    int64_t micros = 0;
 
     offset = slice_trim(offset);
-    if (offset.size && !parse_offset(offset, &term.offset))
+    if (offset.size && !parse_offset(offset, &micros))
         return condition_refuse(slice_of(condition->column), "has an invalid offset from now",
                                 "An offset is a whole number of s, m, h, d or w, as in -30d.",
                                 error);
-    return add_term(condition, term, offset, error);
-}
-
-static bool add_copy(struct conditions *conditions, const struct condition *original)
-{
-    struct error error;
-    struct condition *copy =
-        conditions_add(conditions, slice_of(original->column), original->operation, &error);
-
-    for (size_t i = 0; copy && i < original->term_count; i++)
-        if (!add_term(copy, original->terms[i], slice_of(original->terms[i].text), &error))
-            return false;
-    return copy != NULL;
-}
-
-bool conditions_merge(struct conditions *conditions, const struct conditions *from)
-{
-    size_t before = conditions->count;
-
-    for (size_t i = 0; i < from->count; i++) {
-        if (!add_copy(conditions, &from->items[i])) {
-            conditions_truncate(conditions, before);
-            return false;
-        }
-    }
-    return true;
-}
-
-static bool add_name(struct strings *names, const char *name)
-{
-    return strings_contain(names, slice_of(name)) || strings_add(names, slice_of(name));
-}
-
-bool conditions_columns(const struct conditions *conditions, struct strings *names)
-{
-    for (size_t i = 0; i < conditions->count; i++)
-        if (!add_name(names, conditions->items[i].column))
-            return false;
-    return true;
-}
-
-bool conditions_references(const struct conditions *conditions, enum term_kind kind,
-                           struct strings *names)
-{
-    for (size_t i = 0; i < conditions->count; i++) {
-        const struct condition *condition = &conditions->items[i];
-        for (size_t k = 0; k < condition->term_count; k++)
-            if (condition->terms[k].kind == kind && !add_name(names, condition->terms[k].text))
-                return false;
-    }
-    return true;
+    struct term *term = add_term(condition, TERM_NOW, offset, error);
+    if (term)
+        term->offset = micros;
+    return term != NULL;
 }
 
 void conditions_truncate(struct conditions *conditions, size_t count)

@@ -2,7 +2,17 @@
 #pragma once
 
 #include "policy/document/document.h"
-#include "policy/match/match.h"
+#include "policy/match/value.h"
+
+enum {
+    CONDITIONS_MOST = 1000, /* in one list */
+};
+
+enum expectation {
+    EXPECT_ROW,
+    EXPECT_ABSENT,
+    EXPECT_ANY,
+};
 
 enum operation {
     OPERATION_EQ,
@@ -30,8 +40,9 @@ enum term_kind {
 /* What a column is compared with. */
 struct term {
     enum term_kind kind;
-    char *text;     /* the literal, or the name of the context field or argument */
-    int64_t offset; /* from now, in microseconds */
+    char *text;         /* the literal, or the name of the context field or argument */
+    int64_t offset;     /* from now, in microseconds */
+    struct value value; /* of a literal; read fully when it was parsed */
 };
 
 struct condition {
@@ -55,24 +66,10 @@ MUST_CHECK bool conditions_parse(struct conditions *conditions, struct slice tex
 MUST_CHECK bool conditions_load(struct conditions *conditions, const struct node *node,
                                 const struct node **culprit, struct error *error);
 
-/* Adds a copy of each condition in `from`. Fails only without memory. */
-MUST_CHECK bool conditions_merge(struct conditions *conditions, const struct conditions *from);
-
-/* These add the names that `names` does not have yet, and fail only without memory. */
-MUST_CHECK bool conditions_columns(const struct conditions *conditions, struct strings *names);
-/* `kind` is TERM_CONTEXT or TERM_ARGUMENT. */
-MUST_CHECK bool conditions_references(const struct conditions *conditions, enum term_kind kind,
-                                      struct strings *names);
+/* Refuses one that no JSON value could meet, though a column of some type might. */
+MUST_CHECK bool condition_vet_for_json(const struct condition *condition, struct error *error);
 
 void conditions_clear(struct conditions *conditions);
 
 /* Reads "row", "absent" or "any". */
 MUST_CHECK bool expectation_parse(struct slice text, enum expectation *expect, struct error *error);
-
-/*
- * Resolves references; one that is missing is an error. Either list may be NULL. Under `in`, a
- * value that is a JSON array stands for its items. Borrows nothing. Free with match_free().
- */
-struct match *match_new(const struct conditions *conditions, enum expectation expect,
-                        const struct pairs *context, const struct pairs *arguments,
-                        struct error *error);

@@ -5,9 +5,12 @@
 #include "protocol/values/array.h"
 #include "protocol/values/codec.h"
 
+enum {
+    SHORT_LIST = 8, /* of terms, which are quicker to try in turn than to search */
+};
+
 static const struct {
-    enum relation (*relate)(const struct value *value, enum value_kind kind,
-                            const struct value *operand);
+    enum relation (*relate)(const struct value *value, enum value_kind kind, struct value *operand);
     unsigned satisfying;
 } operations[] = {
     [OPERATION_EQ] = {value_equate, RELATION_EQUAL},
@@ -35,28 +38,39 @@ static enum finding judge_emptiness(const struct test *test, bool empty)
     return met_if(empty == (test->operation == OPERATION_IS_EMPTY));
 }
 
-static enum relation relate(const struct judge *judge, enum operation operation,
-                            const struct value *value, enum value_kind kind,
-                            const struct operand *operand)
+static enum relation relate_to_now(const struct judge *judge, enum operation operation,
+                                   const struct value *value, enum value_kind kind, int64_t offset)
 {
-    if (operand->value.text.data)
-        return operations[operation].relate(value, kind, &operand->value);
-    struct value then = value_of_instant(moment_from_micros(judge->reading.now + operand->offset));
+    struct value then = value_of_instant(moment_from_micros(judge->reading.now + offset));
+
     return operations[operation].relate(value, kind, &then);
 }
 
-static enum finding judge_text(struct judge *judge, const struct test *test, enum value_kind kind,
+static enum relation relate(struct judge *judge, enum operation operation,
+                            const struct value *value, enum value_kind kind, struct term *term)
+{
+    if (term->kind == TERM_NOW)
+        return relate_to_now(judge, operation, value, kind, term->offset);
+    value_read(&term->value, kind, &judge->packed);
+    return operations[operation].relate(value, kind, &term->value);
+}
+
+static enum finding judge_text(struct judge *judge, struct test *test, enum value_kind kind,
                                struct slice text)
 {
-    struct value value = {.text = text};
     enum finding finding = FINDING_NOT_MET;
+    struct value value;
 
+    value_init(&value, text);
     if (!value_read(&value, kind, &judge->packed))
         return FINDING_IN_DOUBT;
     if (!operations[test->operation].relate)
         return judge_emptiness(test, value_is_empty(&value, kind));
+    if (test->count > SHORT_LIST &&
+        choices_contain(&test->choices, test->terms, test->count, &value, kind, &judge->packed))
+        return FINDING_MET;
     for (size_t i = 0; i < test->count; i++) {
-        enum relation relation = relate(judge, test->operation, &value, kind, &test->operands[i]);
+        enum relation relation = relate(judge, test->operation, &value, kind, &test->terms[i]);
         if (relation & operations[test->operation].satisfying)
             return FINDING_MET;
         if (relation == RELATION_UNKNOWN)
@@ -68,10 +82,10 @@ static enum finding judge_text(struct judge *judge, const struct test *test, enu
 /* What `contains` asks of each element of an array. */
 static struct test membership(const struct test *test)
 {
-    return (struct test){test->column, OPERATION_EQ, test->operands, test->count};
+    return (struct test){test->column, OPERATION_EQ, test->terms, test->count};
 }
 
-static enum finding judge_json_array(struct judge *judge, const struct test *test,
+static enum finding judge_json_array(struct judge *judge, struct test *test,
                                      struct json_object *array)
 {
     struct test member = membership(test);
@@ -84,7 +98,7 @@ static enum finding judge_json_array(struct judge *judge, const struct test *tes
     return FINDING_NOT_MET;
 }
 
-enum finding judge_json(struct judge *judge, const struct test *test, struct json_object *value)
+enum finding judge_json(struct judge *judge, struct test *test, struct json_object *value)
 {
     static const enum value_kind kinds[] = {
         [json_type_boolean] = VALUE_BOOLEAN,
@@ -100,23 +114,35 @@ enum finding judge_json(struct judge *judge, const struct test *test, struct jso
         return judge_emptiness(test, json_object_object_length(value) == 0);
     if (type == json_type_array)
         return judge_json_array(judge, test, value);
-    return judge_text(judge, test, kinds[type], exact_json_text(value));
+    struct slice text = exact_json_text(value);
+    return text.data ? judge_text(judge, test, kinds[type], text) : FINDING_IN_DOUBT;
 }
 
-static bool read_text(struct judge *judge, struct cell cell, struct slice *text)
+struct form judge_form(const struct judge *judge, uint32_t type, bool binary)
+{
+    return (struct form){
+        .type = type,
+        .kind = value_kind_of(type),
+        .binary = binary,
+        .printed = binary && !type_is_text(type) && type_name(type),
+        .rounded = !binary && judge->reading.rounded_floats &&
+                   (type == TYPE_FLOAT4 || type == TYPE_FLOAT8),
+    };
+}
+
+/* A NULL slice if the cell is malformed. */
+static struct slice print(struct judge *judge, uint32_t type, struct slice cell)
 {
     struct error ignored;
 
-    *text = cell.value;
-    if (!cell.binary)
-        return !judge->reading.rounded_floats ||
-               (cell.type != TYPE_FLOAT4 && cell.type != TYPE_FLOAT8);
-    if (type_is_text(cell.type) || !type_name(cell.type))
-        return true;
     buffer_reset(&judge->text);
-    bool ok = codec_to_text(&judge->text, cell.type, cell.value, &ignored);
-    *text = buffer_slice(&judge->text);
-    return ok;
+    return codec_to_text(&judge->text, type, cell, &ignored) ? buffer_slice(&judge->text)
+                                                             : (struct slice){0};
+}
+
+static struct slice cell_text(struct judge *judge, const struct form *form, struct slice cell)
+{
+    return form->printed ? print(judge, form->type, cell) : cell;
 }
 
 static bool is_legible(const struct judge *judge, struct slice text)
@@ -124,59 +150,60 @@ static bool is_legible(const struct judge *judge, struct slice text)
     return !judge->reading.legacy_encoding || slice_is_ascii(text);
 }
 
-bool judge_read_json(struct judge *judge, struct cell cell, struct json_object **value)
+bool judge_read_json(struct judge *judge, const struct form *form, struct slice cell,
+                     struct json_object **value)
 {
+    struct slice text = cell_text(judge, form, cell);
     struct error ignored;
-    struct slice text;
 
     *value = NULL;
-    return read_text(judge, cell, &text) && is_legible(judge, text) &&
-           exact_json_parse(text, value, &ignored);
+    return text.data && is_legible(judge, text) && exact_json_parse(text, value, &ignored);
 }
 
-static enum finding judge_json_cell(struct judge *judge, const struct test *test, struct cell cell)
+static enum finding judge_json_cell(struct judge *judge, struct test *test, const struct form *form,
+                                    struct slice cell)
 {
     struct json_object *value = NULL;
 
-    if (!judge_read_json(judge, cell, &value))
+    if (!judge_read_json(judge, form, cell, &value))
         return FINDING_IN_DOUBT;
     enum finding finding = judge_json(judge, test, value);
     json_object_put(value);
     return finding;
 }
 
-static enum finding judge_array(struct judge *judge, const struct test *test, struct cell cell)
+static enum finding judge_array(struct judge *judge, struct test *test, const struct form *form,
+                                struct slice cell)
 {
+    struct form of_elements = judge_form(judge, type_element(form->type), form->binary);
     struct test member = membership(test);
-    struct cell element = {.type = type_element(cell.type), .binary = cell.binary};
+    struct slice element;
     struct array array;
 
-    if (!array_open(&array, cell.value, cell.binary))
+    if (!array_open(&array, cell, form->binary))
         return FINDING_IN_DOUBT;
     if (test->operation != OPERATION_CONTAINS)
         return judge_emptiness(test, cursor_finished(&array.cursor));
-    while (array_next(&array, &judge->element, &element.value))
-        if (judge_cell(judge, &member, element) == FINDING_MET)
+    while (array_next(&array, &judge->element, &element))
+        if (judge_cell(judge, &member, &of_elements, element) == FINDING_MET)
             return FINDING_MET;
     return cursor_finished(&array.cursor) ? FINDING_NOT_MET : FINDING_IN_DOUBT;
 }
 
-enum finding judge_cell(struct judge *judge, const struct test *test, struct cell cell)
+enum finding judge_cell(struct judge *judge, struct test *test, const struct form *form,
+                        struct slice cell)
 {
-    enum value_kind kind = value_kind_of(cell.type);
-    struct slice text;
-
-    if (!cell.value.data)
+    if (!cell.data)
         return judge_emptiness(test, true);
-    if (cell.type == TYPE_JSON || cell.type == TYPE_JSONB)
-        return judge_json_cell(judge, test, cell);
-    if (kind == VALUE_OPAQUE && type_element(cell.type))
-        return judge_array(judge, test, cell);
-    if (!read_text(judge, cell, &text))
+    if (form->type == TYPE_JSON || form->type == TYPE_JSONB)
+        return judge_json_cell(judge, test, form, cell);
+    if (form->kind == VALUE_OPAQUE && type_element(form->type))
+        return judge_array(judge, test, form, cell);
+    struct slice text = cell_text(judge, form, cell);
+    if (!text.data || form->rounded ||
+        (!is_legible(judge, text) && operations[test->operation].relate))
         return FINDING_IN_DOUBT;
-    if (!is_legible(judge, text) && operations[test->operation].relate)
-        return FINDING_IN_DOUBT;
-    return judge_text(judge, test, kind, text);
+    return judge_text(judge, test, form->kind, text);
 }
 
 void judge_clear(struct judge *judge)

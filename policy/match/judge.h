@@ -1,25 +1,24 @@
 /* One condition against one value: a field of a row, or part of a JSON record. */
 #pragma once
 
-#include "policy/match/condition.h"
-#include "policy/match/value.h"
+#include "policy/match/choices.h"
+#include "policy/match/matcher.h"
 
-/* A term with its reference resolved. */
-struct operand {
-    struct value value; /* owns its text; has none if it is relative to now */
-    int64_t offset;     /* from now, in microseconds */
-};
-
+/* A condition whose terms are all literals or times. */
 struct test {
-    char *column;
+    const char *column;
     enum operation operation;
-    struct operand *operands;
+    struct term *terms; /* the condition's own, unless it has references */
     size_t count;
+    bool owns_terms;
+    struct choices choices;
 };
 
 /* The definition that match.c and matcher.c share. */
 struct match {
     enum expectation expect;
+    struct conditions conditions; /* if it has taken them */
+    struct json_object *lists;    /* that references stood for; or NULL */
     size_t count;
     struct test tests[];
 };
@@ -38,16 +37,24 @@ struct judge {
     struct buffer packed;
 };
 
-struct cell {
-    struct slice value;
+/* How the values of one column are read. */
+struct form {
     uint32_t type;
+    enum value_kind kind;
     bool binary;
+    bool printed; /* it is not its own text */
+    bool rounded; /* its text has lost digits */
 };
 
-enum finding judge_cell(struct judge *judge, const struct test *test, struct cell cell);
-enum finding judge_json(struct judge *judge, const struct test *test, struct json_object *value);
+struct form judge_form(const struct judge *judge, uint32_t type, bool binary);
+
+/* A cell is a NULL slice for NULL. */
+enum finding judge_cell(struct judge *judge, struct test *test, const struct form *form,
+                        struct slice cell);
+enum finding judge_json(struct judge *judge, struct test *test, struct json_object *value);
 
 /* Parses a json or jsonb cell. Release `value` with json_object_put(). */
-MUST_CHECK bool judge_read_json(struct judge *judge, struct cell cell, struct json_object **value);
+MUST_CHECK bool judge_read_json(struct judge *judge, const struct form *form, struct slice cell,
+                                struct json_object **value);
 
 void judge_clear(struct judge *judge);

@@ -1,119 +1,168 @@
-/* Turns conditions into a match: references are resolved, and every operand is read once. */
+/* Turns conditions into a match, by putting a literal in the place of each reference. */
 #include "policy/match/json.h"
 #include "policy/match/judge.h"
 
 #include <stdlib.h>
 
-struct resolver {
-    const struct pairs *context;
-    const struct pairs *arguments;
-    struct buffer operands; /* of the test being made */
-    struct buffer scratch;
+struct binder {
+    struct match *match;
+    struct scope *scope;
+    struct buffer terms; /* of the test being made */
     struct error *error;
 };
 
-static bool add_operand(struct resolver *resolver, struct operand operand)
+static bool add_term(struct binder *binder, const struct term *term)
 {
-    buffer_put(&resolver->operands, (struct slice){(const char *)&operand, sizeof operand});
-    return !resolver->operands.failed || error_no_memory(resolver->error);
+    buffer_put(&binder->terms, (struct slice){(const char *)term, sizeof *term});
+    return !binder->terms.failed || error_no_memory(binder->error);
 }
 
-static bool add_text(struct resolver *resolver, struct slice text)
+/* It is read only when a column's type says how. */
+static bool add_literal(struct binder *binder, struct slice text)
 {
-    char *copy = slice_copy(text);
-    struct operand operand = {.value.text = {copy, text.size}};
+    return text.data ? add_term(binder, &(struct term){.kind = TERM_LITERAL, .value.text = text})
+                     : error_no_memory(binder->error);
+}
 
-    if (!copy)
-        return error_no_memory(resolver->error);
-    for (enum value_kind kind = 0; kind < VALUE_KINDS; kind++)
-        value_read(&operand.value, kind, &resolver->scratch);
-    if (add_operand(resolver, operand))
+/* Takes the list, whose items will be borrowed. */
+static bool keep_list(struct match *match, struct json_object *list)
+{
+    if (!match->lists)
+        match->lists = json_object_new_array();
+    if (match->lists && json_object_array_add(match->lists, list) == 0)
         return true;
-    free(copy);
+    json_object_put(list);
     return false;
 }
 
-static bool add_choices(struct resolver *resolver, struct slice text)
+static bool add_items(struct binder *binder, struct json_object *list)
 {
+    size_t count = json_object_array_length(list);
+
+    if (!keep_list(binder->match, list))
+        return error_no_memory(binder->error);
+    for (size_t i = 0; i < count; i++) {
+        struct json_object *item = json_object_array_get_idx(list, i);
+        if (item && !add_literal(binder, exact_json_text(item)))
+            return false;
+    }
+    return true;
+}
+
+static bool add_choices(struct binder *binder, struct slice text)
+{
+    size_t *found = &binder->scope->list_items;
+    /* An item that is itself a list or an object equals nothing that is worth its memory. */
+    struct exact_json_limits room = {.containers = 1, .items = MATCH_LIST_ITEMS - *found};
     struct json_object *list = NULL;
-    struct error not_a_list;
-    bool ok = true;
 
-    if (!slice_starts(slice_trim(text), "[") || !exact_json_parse(text, &list, &not_a_list))
-        return add_text(resolver, text);
-    for (size_t i = 0; ok && i < json_object_array_length(list); i++) {
-        struct slice item = exact_json_text(json_object_array_get_idx(list, i));
-        ok = !item.data || add_text(resolver, item);
+    if (!slice_starts(slice_trim(text), "["))
+        return add_literal(binder, text);
+    if (exact_json_parse_within(text, room, &list, binder->error)) {
+        *found += json_object_array_length(list);
+        return add_items(binder, list);
     }
-    json_object_put(list);
-    return ok;
+    if (strcmp(binder->error->sqlstate, SQLSTATE_BAD_TEXT) == 0)
+        return add_literal(binder, text);
+    if (strcmp(binder->error->sqlstate, SQLSTATE_PAST_LIMIT) == 0)
+        error_set(binder->error, SQLSTATE_PAST_LIMIT,
+                  "the lists for \"in\" must hold single values, and at most %d in all",
+                  MATCH_LIST_ITEMS);
+    return false;
 }
 
-static bool add_reference(struct resolver *resolver, const struct condition *condition,
-                          const struct term *term)
+static bool is_reference(const struct term *term)
 {
-    bool context = term->kind == TERM_CONTEXT;
-    const struct pairs *values = context ? resolver->context : resolver->arguments;
-    struct slice text = slice_of(values ? pairs_get(values, slice_of(term->text)) : NULL);
-
-    if (!text.data) {
-        error_set(resolver->error, SQLSTATE_BAD_PARAMETER,
-                  "condition on \"%s\" needs the %s \"%s\", which is missing", condition->column,
-                  context ? "context field" : "argument", term->text);
-        return error_hint(resolver->error, "Give a value for %s.%s.",
-                          context ? "ground.ctx" : "ground.arg", term->text);
-    }
-    return condition->operation == OPERATION_IN ? add_choices(resolver, text)
-                                                : add_text(resolver, text);
+    return term->kind == TERM_CONTEXT || term->kind == TERM_ARGUMENT;
 }
 
-static bool add_term(struct resolver *resolver, const struct condition *condition,
-                     const struct term *term)
+static bool bind_term(struct binder *binder, const struct condition *condition,
+                      const struct term *term)
 {
-    if (term->kind == TERM_LITERAL)
-        return add_text(resolver, slice_of(term->text));
-    if (term->kind == TERM_NOW)
-        return add_operand(resolver, (struct operand){.offset = term->offset});
-    return add_reference(resolver, condition, term);
+    const struct scope *scope = binder->scope;
+    struct slice text;
+
+    if (!is_reference(term))
+        return add_term(binder, term);
+    if (!scope->find(scope->values, condition, term, &text, binder->error))
+        return false;
+    return condition->operation == OPERATION_IN ? add_choices(binder, text)
+                                                : add_literal(binder, text);
 }
 
 /* Even on failure, the test owns whatever was made. */
-static bool resolve(struct resolver *resolver, const struct condition *condition, struct test *test)
+static bool bind_test(struct binder *binder, const struct condition *condition, struct test *test)
 {
     bool ok = true;
 
-    resolver->operands = (struct buffer){0};
+    *test = (struct test){condition->column, condition->operation, condition->terms,
+                          condition->term_count};
+    for (size_t i = 0; i < condition->term_count; i++)
+        test->owns_terms |= is_reference(&condition->terms[i]);
+    if (!test->owns_terms)
+        return true;
+    binder->terms = (struct buffer){0};
     for (size_t i = 0; ok && i < condition->term_count; i++)
-        ok = add_term(resolver, condition, &condition->terms[i]);
-    *test = (struct test){
-        .column = strdup(condition->column),
-        .operation = condition->operation,
-        .operands = (void *)resolver->operands.data,
-        .count = buffer_size(&resolver->operands) / sizeof(struct operand),
-    };
-    return ok && (test->column || error_no_memory(resolver->error));
+        ok = bind_term(binder, condition, &condition->terms[i]);
+    test->terms = (void *)binder->terms.data;
+    test->count = buffer_size(&binder->terms) / sizeof *test->terms;
+    return ok;
 }
 
-struct match *match_new(const struct conditions *conditions, enum expectation expect,
-                        const struct pairs *context, const struct pairs *arguments,
-                        struct error *error)
+struct match *match_bind(const struct conditions *conditions, enum expectation expect,
+                         struct scope *scope, struct error *error)
 {
-    struct resolver resolver = {.context = context, .arguments = arguments, .error = error};
-    struct match *match = calloc(1, sizeof *match + conditions->count * sizeof(struct test));
+    struct match *match = malloc(sizeof *match + conditions->count * sizeof(struct test));
+    struct binder binder = {.match = match, .scope = scope, .error = error};
     bool ok = true;
 
     if (!match) {
         error_no_memory(error);
         return NULL;
     }
-    match->expect = expect;
+    *match = (struct match){.expect = expect};
     for (; ok && match->count < conditions->count; match->count++)
-        ok = resolve(&resolver, &conditions->items[match->count], &match->tests[match->count]);
-    buffer_clear(&resolver.scratch);
+        ok = bind_test(&binder, &conditions->items[match->count], &match->tests[match->count]);
     if (ok)
         return match;
     match_free(match);
     return NULL;
+}
+
+struct parameters {
+    const struct pairs *context;
+    const struct pairs *arguments;
+};
+
+static bool find_parameter(const void *values, const struct condition *condition,
+                           const struct term *term, struct slice *text, struct error *error)
+{
+    const struct parameters *parameters = values;
+    bool context = term->kind == TERM_CONTEXT;
+    const struct pairs *pairs = context ? parameters->context : parameters->arguments;
+
+    *text = slice_of(pairs ? pairs_get(pairs, slice_of(term->text)) : NULL);
+    if (text->data)
+        return true;
+    error_set(error, SQLSTATE_BAD_PARAMETER,
+              "condition on \"%s\" needs the %s \"%s\", which is missing", condition->column,
+              context ? "context field" : "argument", term->text);
+    return error_hint(error, "Give a value for %s.%s.", context ? "ground.ctx" : "ground.arg",
+                      term->text);
+}
+
+struct match *match_new(struct conditions *conditions, enum expectation expect,
+                        const struct pairs *context, const struct pairs *arguments,
+                        struct error *error)
+{
+    struct scope scope = {find_parameter, &(struct parameters){context, arguments}};
+    struct match *match = match_bind(conditions, expect, &scope, error);
+
+    if (match) {
+        match->conditions = *conditions;
+        *conditions = (struct conditions){0};
+    }
+    return match;
 }
 
 size_t match_size(const struct match *match)
@@ -123,12 +172,14 @@ size_t match_size(const struct match *match)
 
 void match_free(struct match *match)
 {
-    for (size_t i = 0; i < match_size(match); i++) {
-        struct test *test = &match->tests[i];
-        for (size_t k = 0; k < test->count; k++)
-            free((void *)test->operands[k].value.text.data);
-        free(test->operands);
-        free(test->column);
+    if (!match)
+        return;
+    for (struct test *test = match->tests; test < match->tests + match->count; test++) {
+        choices_clear(&test->choices);
+        if (test->owns_terms)
+            free(test->terms);
     }
+    json_object_put(match->lists);
+    conditions_clear(&match->conditions);
     free(match);
 }

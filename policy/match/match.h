@@ -1,56 +1,37 @@
-/* The one matcher: conditions, resolved against a caller's values, judging a result. */
+/* A match: conditions whose every `ctx` and `arg` has its value, and what to expect. */
 #pragma once
 
-#include "protocol/error.h"
+#include "policy/match/condition.h"
 #include "protocol/pairs.h"
 
-struct json_object;
-
-enum expectation {
-    EXPECT_ROW,
-    EXPECT_ABSENT,
-    EXPECT_ANY,
+enum {
+    MATCH_LIST_ITEMS = 100000, /* in all the lists that one scope's references stand for */
 };
 
-/* Conditions with every `ctx` and `arg` resolved, and what to expect. It never changes. */
+/* It keeps what it has worked out about its operands, so only one thread may use it at a time. */
 struct match;
 
-/* How many conditions it has. */
-size_t match_size(const struct match *match);
-void match_free(struct match *match);
-
-/* What the matcher must know to read a result as its client would. */
-struct reading {
-    int64_t now;          /* microseconds since 1970 */
-    bool records;         /* the rows are JSON records in one column; conditions name their keys */
-    bool legacy_encoding; /* text is not UTF-8, so only ASCII can be compared */
-    bool rounded_floats;  /* extra_float_digits is below 1, so floats in text have lost digits */
+/* Where references get their values. */
+struct scope {
+    /* Gives the text that a term of the condition refers to. It must outlast the match. */
+    bool (*find)(const void *values, const struct condition *condition, const struct term *term,
+                 struct slice *text, struct error *error);
+    const void *values;
+    size_t list_items; /* found so far */
 };
 
-/* Judges one result at a time. A zeroed matcher is valid, and it keeps its memory between results.
- */
-struct matcher {
-    const struct match *match;
-    struct reading reading;
-    uint64_t rows;
-    struct matcher_scratch *scratch;
-};
-
-/* Whether a RowDescription has any column that a condition names. */
-bool match_concerns(const struct match *match, struct slice description);
+/* Borrows the conditions. Under `in`, text that is a JSON array stands for its items. */
+struct match *match_bind(const struct conditions *conditions, enum expectation expect,
+                         struct scope *scope, struct error *error);
 
 /*
- * These take the bodies of a RowDescription (a NULL slice for NoData) and of each DataRow. Each
- * fails with GW001 and a message that holds no value. The match is borrowed until the last.
+ * The same with startup parameters for a scope. It borrows their values; either list may be NULL.
+ * On success it takes the conditions, and leaves their list empty.
  */
-MUST_CHECK bool matcher_begin(struct matcher *matcher, const struct match *match,
-                              const struct reading *reading, struct slice description,
-                              struct error *error);
-MUST_CHECK bool matcher_row(struct matcher *matcher, struct slice row, struct error *error);
-MUST_CHECK bool matcher_end(struct matcher *matcher, struct error *error);
+struct match *match_new(struct conditions *conditions, enum expectation expect,
+                        const struct pairs *context, const struct pairs *arguments,
+                        struct error *error);
 
-void matcher_clear(struct matcher *matcher);
-
-/* Judges one JSON object as a row, whatever the match expects. Fails as matcher_row() does. */
-MUST_CHECK bool match_record(const struct match *match, struct json_object *record, int64_t now,
-                             struct error *error);
+/* How many conditions it has. Both are harmless for NULL. */
+size_t match_size(const struct match *match);
+void match_free(struct match *match);

@@ -1,4 +1,6 @@
-/* Holds a result to a match. No message says what a value was, or how many rows there were. */
+/* No message says what a value was, or how many rows there were. */
+#include "policy/match/matcher.h"
+
 #include "policy/match/json.h"
 #include "policy/match/judge.h"
 #include "protocol/result.h"
@@ -6,12 +8,18 @@
 
 #include <stdlib.h>
 
+/* Where a test finds its cell, and how it reads it. */
+struct place {
+    size_t index;
+    struct form form;
+};
+
 struct matcher_scratch {
     struct judge judge;
-    struct buffer memory; /* for the three arrays */
-    struct slice *names;  /* of the columns; valid only in matcher_begin() */
-    struct cell *cells;   /* of the current row */
-    size_t *places;       /* which cell each test reads */
+    struct buffer memory;   /* for the three arrays */
+    struct column *columns; /* whose names are valid only in matcher_begin() */
+    struct slice *cells;    /* of the current row */
+    struct place *places;   /* by test */
     size_t width;
 };
 
@@ -27,11 +35,9 @@ static bool block_malformed(struct error *error)
     return error_set(error, SQLSTATE_BLOCKED, "cannot match a result that is malformed");
 }
 
-static bool conclude(const struct test *test, const char *noun, enum finding finding,
-                     struct error *error)
+static bool block_finding(const struct test *test, const char *noun, enum finding finding,
+                          struct error *error)
 {
-    if (finding == FINDING_MET)
-        return true;
     block(test, noun, "is not met", error);
     if (finding == FINDING_NOT_MET)
         return error_hint(error, "Every row must meet every condition. Check the values that the "
@@ -47,23 +53,23 @@ static bool block_column(const struct test *test, const char *problem, struct er
     return error_hint(error, "Return exactly one column named \"%s\".", test->column);
 }
 
-static bool judge_record(struct judge *judge, const struct match *match, struct json_object *record,
+static bool judge_record(struct judge *judge, struct match *match, struct json_object *record,
                          const char *noun, struct error *error)
 {
     for (size_t i = 0; i < match->count; i++) {
-        const struct test *test = &match->tests[i];
+        struct test *test = &match->tests[i];
         struct json_object *value = NULL;
 
         if (!exact_json_find(record, test->column, &value))
             return block_column(test, "cannot be checked: the key is missing or ambiguous", error);
-        if (!conclude(test, noun, judge_json(judge, test, value), error))
-            return false;
+        enum finding finding = judge_json(judge, test, value);
+        if (finding != FINDING_MET)
+            return block_finding(test, noun, finding, error);
     }
     return true;
 }
 
-bool match_record(const struct match *match, struct json_object *record, int64_t now,
-                  struct error *error)
+bool match_record(struct match *match, struct json_object *record, int64_t now, struct error *error)
 {
     struct judge judge = {.reading.now = now};
     bool ok = judge_record(&judge, match, record, "argument", error);
@@ -85,39 +91,42 @@ bool match_concerns(const struct match *match, struct slice description)
     return false;
 }
 
-static bool make_room(struct matcher *matcher, size_t width)
+static struct matcher_scratch *make_room(struct matcher *matcher, size_t width)
 {
-    if (!matcher->scratch)
-        matcher->scratch = calloc(1, sizeof *matcher->scratch);
+    if (!matcher->scratch && (matcher->scratch = malloc(sizeof *matcher->scratch)))
+        *matcher->scratch = (struct matcher_scratch){0};
     struct matcher_scratch *scratch = matcher->scratch;
     if (!scratch)
-        return false;
+        return NULL;
 
-    size_t size = width * (sizeof *scratch->names + sizeof *scratch->cells) +
+    size_t size = width * (sizeof *scratch->columns + sizeof *scratch->cells) +
                   matcher->match->count * sizeof *scratch->places;
     buffer_reset(&scratch->memory);
-    scratch->names = (void *)buffer_reserve(&scratch->memory, size);
-    if (!scratch->names)
-        return false;
-    scratch->cells = (void *)(scratch->names + width);
+    scratch->columns = (void *)buffer_reserve(&scratch->memory, size);
+    if (!scratch->columns)
+        return NULL;
+    scratch->cells = (void *)(scratch->columns + width);
     scratch->places = (void *)(scratch->cells + width);
     scratch->width = width;
     scratch->judge.reading = matcher->reading;
-    return true;
+    return scratch;
 }
 
-static bool place(const struct matcher_scratch *scratch, const struct test *test, size_t *index,
-                  struct error *error)
+static struct form form_at(const struct matcher_scratch *scratch, size_t index)
+{
+    return judge_form(&scratch->judge, scratch->columns[index].type,
+                      scratch->columns[index].binary);
+}
+
+static bool find_place(const struct matcher_scratch *scratch, const struct test *test,
+                       struct place *place, struct error *error)
 {
     struct slice name = slice_of(test->column);
     size_t found = 0;
 
-    for (size_t i = 0; i < scratch->width; i++) {
-        if (slice_equal(scratch->names[i], name)) {
-            *index = i;
-            found++;
-        }
-    }
+    for (size_t i = 0; i < scratch->width; i++)
+        if (slice_equal(scratch->columns[i].name, name) && found++ == 0)
+            *place = (struct place){i, form_at(scratch, i)};
     return found == 1 || block_column(test,
                                       found ? "cannot be checked: the column is ambiguous"
                                             : "cannot be checked: the column is missing",
@@ -127,28 +136,25 @@ static bool place(const struct matcher_scratch *scratch, const struct test *test
 static bool holds_records(const struct matcher_scratch *scratch)
 {
     return scratch->width == 1 &&
-           (scratch->cells[0].type == TYPE_JSONB || scratch->cells[0].type == TYPE_JSON);
+           (scratch->columns[0].type == TYPE_JSONB || scratch->columns[0].type == TYPE_JSON);
 }
 
-bool matcher_begin(struct matcher *matcher, const struct match *match,
-                   const struct reading *reading, struct slice description, struct error *error)
+bool matcher_begin(struct matcher *matcher, struct match *match, const struct reading *reading,
+                   struct slice description, struct error *error)
 {
     struct cursor cursor = cursor_on(description);
 
     *matcher = (struct matcher){.match = match, .reading = *reading, .scratch = matcher->scratch};
-    if (!make_room(matcher, description.data ? cursor_u16(&cursor) : 0))
+    struct matcher_scratch *scratch =
+        make_room(matcher, description.data ? cursor_u16(&cursor) : 0);
+    if (!scratch)
         return error_no_memory(error);
-
-    struct matcher_scratch *scratch = matcher->scratch;
-    for (size_t i = 0; i < scratch->width; i++) {
-        struct column column = result_read_column(&cursor);
-        scratch->names[i] = column.name;
-        scratch->cells[i] = (struct cell){.type = column.type, .binary = column.binary};
-    }
+    for (size_t i = 0; i < scratch->width; i++)
+        scratch->columns[i] = result_read_column(&cursor);
     if (!cursor_finished(&cursor) || (reading->records && !holds_records(scratch)))
         return block_malformed(error);
     for (size_t i = 0; i < match->count && !reading->records; i++)
-        if (!place(scratch, &match->tests[i], &scratch->places[i], error))
+        if (!find_place(scratch, &match->tests[i], &scratch->places[i], error))
             return false;
     return true;
 }
@@ -160,16 +166,17 @@ static bool split_row(struct matcher_scratch *scratch, struct slice row)
     if (cursor_u16(&cursor) != scratch->width)
         return false;
     for (size_t i = 0; i < scratch->width; i++)
-        scratch->cells[i].value = cursor_value(&cursor);
+        scratch->cells[i] = cursor_value(&cursor);
     return cursor_finished(&cursor);
 }
 
 static bool judge_record_row(const struct matcher *matcher, struct error *error)
 {
     struct matcher_scratch *scratch = matcher->scratch;
+    struct form form = form_at(scratch, 0);
     struct json_object *record = NULL;
 
-    if (!judge_read_json(&scratch->judge, scratch->cells[0], &record))
+    if (!judge_read_json(&scratch->judge, &form, scratch->cells[0], &record))
         return block_malformed(error);
     bool ok = judge_record(&scratch->judge, matcher->match, record, "column", error);
     json_object_put(record);
@@ -178,7 +185,7 @@ static bool judge_record_row(const struct matcher *matcher, struct error *error)
 
 bool matcher_row(struct matcher *matcher, struct slice row, struct error *error)
 {
-    const struct match *match = matcher->match;
+    struct match *match = matcher->match;
     struct matcher_scratch *scratch = matcher->scratch;
 
     matcher->rows++;
@@ -191,10 +198,11 @@ bool matcher_row(struct matcher *matcher, struct slice row, struct error *error)
     if (matcher->reading.records)
         return match->count == 0 || judge_record_row(matcher, error);
     for (size_t i = 0; i < match->count; i++) {
-        const struct test *test = &match->tests[i];
-        struct cell cell = scratch->cells[scratch->places[i]];
-        if (!conclude(test, "column", judge_cell(&scratch->judge, test, cell), error))
-            return false;
+        const struct place *place = &scratch->places[i];
+        enum finding finding = judge_cell(&scratch->judge, &match->tests[i], &place->form,
+                                          scratch->cells[place->index]);
+        if (finding != FINDING_MET)
+            return block_finding(&match->tests[i], "column", finding, error);
     }
     return true;
 }

@@ -1,4 +1,5 @@
 sources += files(
+  'choices.c',
   'compact.c',
   'condition.c',
   'envelope.c',
@@ -9,6 +10,7 @@ sources += files(
   'lookalike.c',
   'match.c',
   'matcher.c',
+  'number.c',
   'value.c',
 )
 needs += [dependency('json-c')]

@@ -8,6 +8,10 @@
 #include <ctype.h>
 #include <strings.h>
 
+enum {
+    EVERY_KIND = (1 << VALUE_KINDS) - 1
+};
+
 static const struct {
     uint32_t type;
     enum value_kind kind;
@@ -58,7 +62,7 @@ static bool read_label(struct value *value, struct buffer *scratch)
 static bool read_number(struct value *value, struct buffer *scratch)
 {
     (void)scratch;
-    return decimal_parse(value->text, &value->number);
+    return number_parse(value->text, &value->number);
 }
 
 static bool keep_moment(struct value *value, const struct moment *moment)
@@ -87,8 +91,7 @@ static bool read_interval(struct value *value, struct buffer *scratch)
 {
     struct interval interval;
 
-    (void)scratch;
-    if (value->kinds & 1U << VALUE_TIME)
+    if (value_read(value, VALUE_TIME, scratch))
         return true; /* as long as it is late */
     if (!interval_parse(value->text, &interval))
         return false;
@@ -101,6 +104,7 @@ static bool read_packed(struct value *value, packer *pack, struct buffer *scratc
     buffer_reset(scratch);
     if (!pack(scratch, 0, value->text) || scratch->failed)
         return false;
+    memset(value->bytes, 0, sizeof value->bytes);
     memcpy(value->bytes, buffer_slice(scratch).data, buffer_size(scratch));
     return true;
 }
@@ -117,32 +121,23 @@ static bool read_uuid(struct value *value, struct buffer *scratch)
 
 static bool read_bytes(struct value *value, struct buffer *scratch)
 {
-    buffer_reset(scratch);
-    return slice_starts(value->text, "\\x") && bytea_pack(scratch, TYPE_BYTEA, value->text);
+    struct slice rest = value->text;
+
+    (void)scratch;
+    return scan_char(&rest, '\\') && scan_char(&rest, 'x') &&
+           scan_while(&rest, "0123456789abcdefABCDEF").size % 2 == 0 && rest.size == 0;
 }
 
-static enum relation ordered(int order)
+static int compare_slices(struct slice a, struct slice b)
 {
-    if (order == 0)
-        return RELATION_EQUAL;
-    return order < 0 ? RELATION_LESS : RELATION_GREATER;
+    if (a.size != b.size)
+        return a.size < b.size ? -1 : 1;
+    return memcmp(a.data, b.data, a.size);
 }
 
-static enum relation equated(bool equal)
+static int compare_text(const struct value *a, const struct value *b)
 {
-    return equal ? RELATION_EQUAL : RELATION_UNEQUAL;
-}
-
-static enum relation compare_nothing(const struct value *a, const struct value *b)
-{
-    (void)a;
-    (void)b;
-    return RELATION_UNKNOWN;
-}
-
-static enum relation compare_text(const struct value *a, const struct value *b)
-{
-    return equated(slice_equal(a->text, b->text));
+    return compare_slices(a->text, b->text);
 }
 
 static struct slice unpadded(struct slice text)
@@ -152,9 +147,142 @@ static struct slice unpadded(struct slice text)
     return text;
 }
 
-static enum relation compare_padded(const struct value *a, const struct value *b)
+static int compare_padded(const struct value *a, const struct value *b)
 {
-    return equated(slice_equal(unpadded(a->text), unpadded(b->text)));
+    return compare_slices(unpadded(a->text), unpadded(b->text));
+}
+
+static int compare_numbers(const struct value *a, const struct value *b)
+{
+    return number_compare(&a->number, &b->number);
+}
+
+static int compare_moments(const struct value *a, const struct value *b)
+{
+    return moment_compare(a->moment, b->moment);
+}
+
+static int compare_packed(const struct value *a, const struct value *b)
+{
+    return memcmp(a->bytes, b->bytes, sizeof a->bytes);
+}
+
+static int compare_hex(const struct value *a, const struct value *b)
+{
+    return a->text.size == b->text.size ? strncasecmp(a->text.data, b->text.data, a->text.size)
+                                        : compare_text(a, b);
+}
+
+static const struct {
+    bool (*read)(struct value *value, struct buffer *scratch);
+    int (*compare)(const struct value *a, const struct value *b);
+    bool has_order; /* the sign of a comparison means something */
+} kinds[VALUE_KINDS] = {
+    [VALUE_OPAQUE] = {read_anything, compare_text},
+    [VALUE_TEXT] = {read_anything, compare_text},
+    [VALUE_PADDED] = {read_anything, compare_padded},
+    [VALUE_LABEL] = {read_label, compare_text},
+    [VALUE_NUMBER] = {read_number, compare_numbers, true},
+    [VALUE_INSTANT] = {read_instant, compare_moments, true},
+    [VALUE_TIME] = {read_time, compare_moments, true},
+    [VALUE_INTERVAL] = {read_interval, compare_moments, true},
+    [VALUE_BOOLEAN] = {read_boolean, compare_packed},
+    [VALUE_UUID] = {read_uuid, compare_packed},
+    [VALUE_BYTES] = {read_bytes, compare_hex},
+};
+
+static bool has(const struct value *value, enum value_kind kind)
+{
+    return value->kinds & 1U << kind;
+}
+
+struct value value_of_instant(struct moment instant)
+{
+    return (struct value){.tried = EVERY_KIND, .kinds = 1U << VALUE_INSTANT, .moment = instant};
+}
+
+void value_try(struct value *value, enum value_kind kind, struct buffer *scratch)
+{
+    value->tried |= 1U << kind;
+    if (kinds[kind].read(value, scratch))
+        value->kinds |= 1U << kind;
+}
+
+bool value_read_fully(struct value *value)
+{
+    struct buffer scratch = {0};
+    bool ok = true;
+
+    for (enum value_kind kind = 0; ok && kind < VALUE_KINDS; kind++)
+        ok = value_read(value, kind, &scratch) || !scratch.failed;
+    buffer_clear(&scratch);
+    return ok;
+}
+
+bool value_has_order(const struct value *value)
+{
+    for (enum value_kind kind = 0; kind < VALUE_KINDS; kind++)
+        if (kinds[kind].has_order && has(value, kind))
+            return true;
+    return false;
+}
+
+/* What text is ordered as, if anything. The word "infinity" in text is only a word. */
+static enum value_kind spelled_kind(struct value *value)
+{
+    static const enum value_kind spellings[] = {VALUE_NUMBER, VALUE_INSTANT, VALUE_TIME};
+
+    for (const enum value_kind *kind = spellings; kind < spellings + COUNT_OF(spellings); kind++)
+        if (value_read(value, *kind, NULL) &&
+            (*kind == VALUE_NUMBER || moment_is_finite(value->moment)))
+            return *kind;
+    return VALUE_OPAQUE;
+}
+
+bool value_orders_text(struct value *value)
+{
+    return spelled_kind(value) != VALUE_OPAQUE;
+}
+
+static bool is_text(enum value_kind kind)
+{
+    return kind == VALUE_TEXT || kind == VALUE_PADDED;
+}
+
+static struct slice text_of(const struct value *value, enum value_kind kind)
+{
+    return kind == VALUE_PADDED ? unpadded(value->text) : value->text;
+}
+
+int value_collate(const struct value *a, const struct value *b, enum value_kind kind)
+{
+    return kinds[kind].compare(a, b);
+}
+
+static enum relation order_as(const struct value *value, enum value_kind kind,
+                              const struct value *operand)
+{
+    if (!kinds[kind].has_order || !has(operand, kind))
+        return RELATION_UNKNOWN;
+    int order = value_collate(value, operand, kind);
+    if (order == 0)
+        return RELATION_EQUAL;
+    return order < 0 ? RELATION_LESS : RELATION_GREATER;
+}
+
+static enum relation order_text(struct slice text, struct value *operand)
+{
+    struct value spelled;
+
+    value_init(&spelled, text);
+    enum value_kind kind = spelled_kind(operand);
+    return spelled_kind(&spelled) == kind ? order_as(&spelled, kind, operand) : RELATION_UNKNOWN;
+}
+
+enum relation value_order(const struct value *value, enum value_kind kind, struct value *operand)
+{
+    return is_text(kind) ? order_text(text_of(value, kind), operand)
+                         : order_as(value, kind, operand);
 }
 
 /* The next character in lower case, with any run of non-ASCII ones as 0x80; 0 at the end. */
@@ -171,124 +299,36 @@ static int next_folded(struct slice *rest)
     return folded;
 }
 
-/* The type may be citext, so labels that could differ in letter case alone are in doubt. */
-static enum relation compare_labels(const struct value *a, const struct value *b)
+static bool could_differ_in_case_alone(struct slice a, struct slice b)
 {
-    struct slice left = a->text;
-    struct slice right = b->text;
+    while (a.size || b.size)
+        if (next_folded(&a) != next_folded(&b))
+            return false;
+    return true;
+}
 
-    if (slice_equal(left, right))
+enum relation value_equate(const struct value *value, enum value_kind kind, struct value *operand)
+{
+    /* The clock has no text, but text may spell a time. */
+    if (!has(operand, kind) || kind == VALUE_OPAQUE)
+        return value_order(value, kind, operand);
+    if (value_collate(value, operand, kind) == 0)
         return RELATION_EQUAL;
-    while (left.size || right.size)
-        if (next_folded(&left) != next_folded(&right))
-            return RELATION_UNEQUAL;
-    return RELATION_UNKNOWN;
-}
-
-static enum relation compare_numbers(const struct value *a, const struct value *b)
-{
-    return ordered(decimal_compare(&a->number, &b->number));
-}
-
-static enum relation compare_moments(const struct value *a, const struct value *b)
-{
-    return ordered(moment_compare(a->moment, b->moment));
-}
-
-static enum relation compare_packed(const struct value *a, const struct value *b)
-{
-    return equated(memcmp(a->bytes, b->bytes, sizeof a->bytes) == 0);
-}
-
-static enum relation compare_hex(const struct value *a, const struct value *b)
-{
-    return equated(a->text.size == b->text.size &&
-                   strncasecmp(a->text.data, b->text.data, a->text.size) == 0);
-}
-
-static const struct {
-    bool (*read)(struct value *value, struct buffer *scratch);
-    enum relation (*compare)(const struct value *a, const struct value *b);
-} kinds[VALUE_KINDS] = {
-    [VALUE_OPAQUE] = {read_anything, compare_nothing},
-    [VALUE_TEXT] = {read_anything, compare_text},
-    [VALUE_PADDED] = {read_anything, compare_padded},
-    [VALUE_LABEL] = {read_label, compare_labels},
-    [VALUE_NUMBER] = {read_number, compare_numbers},
-    [VALUE_INSTANT] = {read_instant, compare_moments},
-    [VALUE_TIME] = {read_time, compare_moments},
-    [VALUE_INTERVAL] = {read_interval, compare_moments},
-    [VALUE_BOOLEAN] = {read_boolean, compare_packed},
-    [VALUE_UUID] = {read_uuid, compare_packed},
-    [VALUE_BYTES] = {read_bytes, compare_hex},
-};
-
-static bool has(const struct value *value, enum value_kind kind)
-{
-    return value->kinds & 1U << kind;
-}
-
-bool value_read(struct value *value, enum value_kind kind, struct buffer *scratch)
-{
-    if (!has(value, kind) && kinds[kind].read(value, scratch))
-        value->kinds |= 1U << kind;
-    return has(value, kind);
-}
-
-struct value value_of_instant(struct moment instant)
-{
-    return (struct value){.kinds = 1U << VALUE_INSTANT, .moment = instant};
-}
-
-static bool is_text(enum value_kind kind)
-{
-    return kind == VALUE_TEXT || kind == VALUE_PADDED;
-}
-
-/* The words "infinity" and "NaN" in text are only words. */
-static enum relation order_text(struct value spelled, const struct value *operand)
-{
-    static const enum value_kind spellings[] = {VALUE_NUMBER, VALUE_INSTANT, VALUE_TIME};
-
-    for (size_t i = 0; i < COUNT_OF(spellings); i++)
-        if (has(operand, spellings[i]) && value_read(&spelled, spellings[i], NULL) &&
-            moment_is_finite(spelled.moment) && moment_is_finite(operand->moment))
-            return kinds[spellings[i]].compare(&spelled, operand);
-    return RELATION_UNKNOWN;
-}
-
-static struct slice text_of(const struct value *value, enum value_kind kind)
-{
-    return kind == VALUE_PADDED ? unpadded(value->text) : value->text;
-}
-
-enum relation value_equate(const struct value *value, enum value_kind kind,
-                           const struct value *operand)
-{
-    if (has(operand, kind))
-        return kinds[kind].compare(value, operand);
-    return is_text(kind) ? value_order(value, kind, operand) : RELATION_UNKNOWN;
-}
-
-enum relation value_order(const struct value *value, enum value_kind kind,
-                          const struct value *operand)
-{
-    if (is_text(kind))
-        return order_text((struct value){text_of(value, kind)}, operand);
-    bool has_order =
-        kinds[kind].compare == compare_numbers || kinds[kind].compare == compare_moments;
-    return has_order && has(operand, kind) ? kinds[kind].compare(value, operand) : RELATION_UNKNOWN;
+    /* The type may be citext. */
+    if (kind == VALUE_LABEL && could_differ_in_case_alone(value->text, operand->text))
+        return RELATION_UNKNOWN;
+    return RELATION_UNEQUAL;
 }
 
 /* Empty text is in everything, and is more likely a context field that nobody filled in. */
-enum relation value_search(const struct value *value, enum value_kind kind,
-                           const struct value *operand)
+enum relation value_search(const struct value *value, enum value_kind kind, struct value *operand)
 {
     struct slice text = text_of(value, kind);
 
     if ((!is_text(kind) && kind != VALUE_LABEL) || operand->text.size == 0)
         return RELATION_UNKNOWN;
-    return equated(memmem(text.data, text.size, operand->text.data, operand->text.size) != NULL);
+    return memmem(text.data, text.size, operand->text.data, operand->text.size) ? RELATION_EQUAL
+                                                                                : RELATION_UNEQUAL;
 }
 
 bool value_is_empty(const struct value *value, enum value_kind kind)

@@ -7,18 +7,22 @@
 static const char ARGUMENT[] = "argument";
 static const char FIELD[] = "context field";
 
-static bool read_object(struct slice text, const char *what, struct json_object **object,
-                        struct error *error)
+static bool read_object(struct slice text, const char *what, int most_members,
+                        struct json_object **object, struct error *error)
 {
+    const struct exact_json_limits limits = {ACTION_CONTAINERS, ACTION_ITEMS};
+
     if (text.size > ACTION_BYTES)
         return error_set(error, SQLSTATE_PAST_LIMIT, "%s is longer than %d bytes", what,
                          ACTION_BYTES);
-    if (text.data && !exact_json_parse(text, object, error))
+    if (text.data && !exact_json_parse_within(text, limits, object, error))
         return error_set(error, error->sqlstate, "could not read %s: %s", what, error->message);
-    if (json_object_is_type(*object, json_type_object))
-        return true;
-    error_set(error, SQLSTATE_BAD_PARAMETER, "%s must be a JSON object", what);
-    return error_hint(error, "Pass names with their values, as in {\"order_id\": \"o1\"}.");
+    if (!json_object_is_type(*object, json_type_object)) {
+        error_set(error, SQLSTATE_BAD_PARAMETER, "%s must be a JSON object", what);
+        return error_hint(error, "Pass names with their values, as in {\"order_id\": \"o1\"}.");
+    }
+    return json_object_object_length(*object) <= most_members ||
+           error_set(error, SQLSTATE_PAST_LIMIT, "%s has more than %d fields", what, most_members);
 }
 
 static bool has_nul(struct slice text)
@@ -36,8 +40,10 @@ static bool has_field(const struct pairs *context, const char *name)
 }
 
 static bool add_field(struct action *action, const struct pairs *fixed, const char *name,
-                      struct slice text, struct error *error)
+                      struct json_object *value, struct error *error)
 {
+    struct slice text = exact_json_text(value);
+
     if (has_field(fixed, name))
         return error_set(error, SQLSTATE_NOT_PERMITTED,
                          "cannot replace context field \"%s\", which is pinned", name);
@@ -47,16 +53,14 @@ static bool add_field(struct action *action, const struct pairs *fixed, const ch
     if (has_nul(text))
         return error_set(error, SQLSTATE_BAD_PARAMETER, "context field \"%s\" contains a NUL",
                          name);
-    return !text.data || pairs_set(&action->merged, slice_of(name), text) || error_no_memory(error);
+    return !value || (text.data && pairs_set(&action->merged, slice_of(name), text)) ||
+           error_no_memory(error);
 }
 
 static bool merge_context(struct action *action, const struct pairs *fixed, struct error *error)
 {
-    if (json_object_object_length(action->fields) > ACTION_CONTEXT_FIELDS)
-        return error_set(error, SQLSTATE_PAST_LIMIT, "ctx has more than %d fields",
-                         ACTION_CONTEXT_FIELDS);
     json_object_object_foreach (action->fields, name, value)
-        if (!add_field(action, fixed, name, exact_json_text(value), error))
+        if (!add_field(action, fixed, name, value, error))
             return false;
     action->context = &action->merged;
     return pairs_merge(&action->merged, fixed) || error_no_memory(error);
@@ -66,10 +70,11 @@ bool action_read(struct action *action, struct slice arguments, struct slice fie
                  const struct pairs *fixed, struct error *error)
 {
     *action = (struct action){.context = fixed};
-    if (!read_object(arguments, "args", &action->arguments, error))
+    if (!read_object(arguments, "args", ACTION_ARGUMENTS, &action->arguments, error))
         return false;
-    return !fields.data || (read_object(fields, "ctx", &action->fields, error) &&
-                            merge_context(action, fixed, error));
+    return !fields.data ||
+           (read_object(fields, "ctx", ACTION_CONTEXT_FIELDS, &action->fields, error) &&
+            merge_context(action, fixed, error));
 }
 
 void action_clear(struct action *action)
@@ -142,38 +147,20 @@ bool action_binding(const struct action *action, const char *name, const char *c
     return action_argument(action, name, binding, error);
 }
 
-static bool gather_terms(const struct action *action, const struct condition *condition,
-                         struct pairs *arguments, struct error *error)
+static bool find_term(const void *action, const struct condition *condition,
+                      const struct term *term, struct slice *text, struct error *error)
 {
-    bool list_too = condition->operation == OPERATION_IN;
+    struct binding found = {0};
+    bool ok = (term->kind == TERM_CONTEXT ? find_field : find_argument)(
+        action, term->text, condition->operation == OPERATION_IN, &found, error);
 
-    for (size_t i = 0; i < condition->term_count; i++) {
-        const struct term *term = &condition->terms[i];
-        struct binding found = {0};
-        if (term->kind == TERM_CONTEXT && !find_field(action, term->text, list_too, &found, error))
-            return false;
-        if (term->kind != TERM_ARGUMENT)
-            continue;
-        if (!find_argument(action, term->text, list_too, &found, error))
-            return false;
-        if (!pairs_set(arguments, slice_of(term->text), found.text))
-            return error_no_memory(error);
-    }
-    return true;
+    *text = found.text;
+    return ok;
 }
 
-struct match *action_match(const struct action *action, const struct conditions *conditions,
-                           enum expectation expect, struct error *error)
+struct scope action_scope(const struct action *action)
 {
-    struct pairs arguments = {0};
-    bool ok = true;
-
-    for (size_t i = 0; ok && i < conditions->count; i++)
-        ok = gather_terms(action, &conditions->items[i], &arguments, error);
-    struct match *match =
-        ok ? match_new(conditions, expect, action->context, &arguments, error) : NULL;
-    pairs_clear(&arguments);
-    return match;
+    return (struct scope){.find = find_term, .values = action};
 }
 
 /* A name that does not bind is left out. Fails only without memory. */
@@ -198,10 +185,10 @@ static bool offer_all(const struct action *action, const char *checked, const st
                       struct json_object *values)
 {
     bool ok = offer(action, "value", checked, values);
-    struct json_object_iter argument;
+    const struct lh_entry *argument = lh_table_head(json_object_get_object(action->arguments));
 
-    json_object_object_foreachC(action->arguments, argument) ok =
-        ok && offer(action, argument.key, checked, values);
+    for (; ok && argument; argument = lh_entry_next(argument))
+        ok = offer(action, lh_entry_k(argument), checked, values);
     for (size_t i = 0; ok && i < action->context->count; i++)
         ok = offer(action, action->context->items[i].name, checked, values);
     for (size_t i = 0; ok && i < names->count; i++)

@@ -1,10 +1,15 @@
 /* A proposed action: arguments from a model, which are not trusted, and the host's context. */
 #pragma once
 
-#include "policy/match/condition.h"
+#include "policy/match/match.h"
 
 enum {
-    ACTION_BYTES = 1 << 20, /* of the arguments, and of a call's context */
+    /* Of the arguments, and of a call's context. */
+    ACTION_BYTES = 1 << 20,
+    ACTION_CONTAINERS = 10000,
+    ACTION_ITEMS = 100000,
+
+    ACTION_ARGUMENTS = 1000,
     ACTION_CONTEXT_FIELDS = 200,
 };
 
@@ -36,9 +41,8 @@ MUST_CHECK bool action_argument(const struct action *action, const char *name,
 /* `value` is the argument named `checked`. Context hides arguments; "ctx." and "arg." choose. */
 MUST_CHECK bool action_binding(const struct action *action, const char *name, const char *checked,
                                struct binding *binding, struct error *error);
-/* As match_new(). */
-struct match *action_match(const struct action *action, const struct conditions *conditions,
-                           enum expectation expect, struct error *error);
+/* For conditions to be bound in. It borrows the action, and fails as those two do. */
+struct scope action_scope(const struct action *action);
 
 /* A lookup's `values`: every plain name that binds, and `names`, which must. Put it when done. */
 struct json_object *action_values(const struct action *action, const char *checked,

@@ -227,6 +227,7 @@ static void load_question(struct check *check, const struct node *node,
         return;
     }
     check->dialect = source.dialect;
+    check->records = source.records;
     if (!source.records) {
         load_query(check, node, faults);
         return;
@@ -235,18 +236,26 @@ static void load_question(struct check *check, const struct node *node,
     vet_lookup(check, &source, node->line, faults);
 }
 
-void check_load_conditions(struct conditions *conditions, const struct node *node,
+void check_load_conditions(struct conditions *conditions, const struct node *node, bool for_json,
                            struct faults *faults)
 {
     size_t count;
     const struct node *items = shape_items(node, &count);
 
     /* One at a time, so that every fault is reported. */
-    for (size_t i = 0; i < count; i++) {
-        const struct node *culprit = &items[i];
+    for (const struct node *item = items; count > 0; item++, count--) {
+        const struct node *culprit = item;
+        size_t first = conditions->count;
         struct error error;
-        if (!conditions_load(conditions, &items[i], &culprit, &error))
-            faults_add_error(faults, culprit->line, &error);
+        bool ok = conditions_load(conditions, item, &culprit, &error);
+
+        for (size_t i = first; ok && for_json && i < conditions->count; i++)
+            ok = condition_vet_for_json(&conditions->items[i], &error);
+        if (ok)
+            continue;
+        faults_add_error(faults, culprit->line, &error);
+        if (strcmp(error.sqlstate, SQLSTATE_PAST_LIMIT) == 0)
+            return;
     }
 }
 
@@ -260,7 +269,7 @@ void check_load(struct check *check, const char *argument, const struct node *no
         return;
     check->argument = copy_text(argument, faults);
     load_question(check, node, sources, faults);
-    check_load_conditions(&check->conditions, node_get(node, "match"), faults);
+    check_load_conditions(&check->conditions, node_get(node, "match"), check->records, faults);
     check->expect = (enum expectation)shape_choice(node_get(node, "expect"), expectations, faults);
     check->retries = shape_integer(node_get(node, "retries"), "retries", 0, CHECK_RETRIES, faults);
     check->on_error =

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "policy/guard/guard.h"
-#include "policy/match/condition.h"
+#include "policy/match/match.h"
 #include "policy/rules/rules.h"
 
 enum {
@@ -25,7 +25,8 @@ extern const char *const verdict_names[];
 struct check {
     char *argument; /* the one under check, which bindings know as `value` */
     char *source;
-    enum dialect dialect;    /* DIALECT_NONE for a Source of records */
+    bool records; /* the Source takes a lookup, and no query */
+    enum dialect dialect;
     struct strings bindings; /* of a query, in the order of its parameters */
 
     struct script *query; /* one STATEMENT_QUERY */
@@ -52,6 +53,6 @@ void check_clear(struct check *check);
 /* What a check without a query asks, less the values. It borrows from the check. */
 struct lookup check_lookup(const struct check *check);
 
-/* Adds the conditions of a `match` or a `policy`, which may be NULL. */
-void check_load_conditions(struct conditions *conditions, const struct node *node,
+/* Adds the conditions of a `match` or a `policy`, which may be NULL, for columns or for JSON. */
+void check_load_conditions(struct conditions *conditions, const struct node *node, bool for_json,
                            struct faults *faults);

@@ -89,7 +89,8 @@ static bool bind_lookup(struct probe *probe, const struct action *action, struct
     return probe->lookup.values != NULL;
 }
 
-static bool bind_action(struct probe *probe, const struct action *action, struct error *error)
+static bool bind_action(struct probe *probe, const struct action *action, struct scope *scope,
+                        struct error *error)
 {
     const struct check *check = probe->check;
     struct binding checked;
@@ -97,19 +98,19 @@ static bool bind_action(struct probe *probe, const struct action *action, struct
     if (!action_argument(action, check->argument, &checked, error))
         return false;
     probe->value = checked.text;
-    probe->match = action_match(action, &check->conditions, check->expect, error);
+    probe->match = match_bind(&check->conditions, check->expect, scope, error);
     if (!probe->match)
         return false;
-    return check->query ? bind_query(probe, action, error) : bind_lookup(probe, action, error);
+    return check->records ? bind_lookup(probe, action, error) : bind_query(probe, action, error);
 }
 
 void probe_begin(struct probe *probe, const struct check *check, const struct action *action,
-                 int64_t now)
+                 struct scope *scope, int64_t now)
 {
     struct error error;
 
-    *probe = (struct probe){.check = check, .reading = {.now = now, .records = !check->query}};
-    if (!bind_action(probe, action, &error))
+    *probe = (struct probe){.check = check, .reading = {.now = now, .records = check->records}};
+    if (!bind_action(probe, action, scope, &error))
         fail(probe, &error);
 }
 
@@ -119,8 +120,7 @@ void probe_clear(struct probe *probe)
     free(probe->reason);
     buffer_clear(&probe->wire);
     matcher_clear(&probe->matcher);
-    if (probe->match)
-        match_free(probe->match);
+    match_free(probe->match);
     *probe = (struct probe){0};
 }
 

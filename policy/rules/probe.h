@@ -1,6 +1,7 @@
 /* One check applied to one action: what to ask the Source, and what its replies come to. */
 #pragma once
 
+#include "policy/match/matcher.h"
 #include "policy/rules/action.h"
 #include "policy/rules/check.h"
 #include "policy/rules/lookup.h"
@@ -37,9 +38,10 @@ struct probe {
     bool described;
 };
 
-/* Binds the action, which is borrowed. If that cannot be done, the outcome is a failure. */
+/* Binds the action, which is borrowed and is what `scope` looks in. The outcome may be a failure.
+ */
 void probe_begin(struct probe *probe, const struct check *check, const struct action *action,
-                 int64_t now);
+                 struct scope *scope, int64_t now);
 void probe_clear(struct probe *probe);
 
 /* Takes the replies to a REQUEST_EXECUTE. The first outcome stands. */

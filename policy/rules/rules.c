@@ -116,7 +116,7 @@ static void load_body(const struct loader *loader, const struct node *node)
         return;
     shape_text(node_get(node, "description"), faults);
     rule->monitor = shape_choice(node_get(node, "mode"), modes, faults) == 1;
-    check_load_conditions(&rule->policy, node_get(node, "policy"), faults);
+    check_load_conditions(&rule->policy, node_get(node, "policy"), true, faults);
 
     const struct node *arguments = node_get(node, "args");
     if (arguments && shape_map(arguments, "\"args\"", NULL, faults))

@@ -25,11 +25,11 @@ static bool has_arguments(const struct conditions *policy, const struct action *
 
 /* A person can weigh an action that breaks the policy, but not one that is incomplete. */
 static enum verdict judge_policy(const struct conditions *policy, const struct action *action,
-                                 int64_t now, struct error *error)
+                                 struct scope *scope, int64_t now, struct error *error)
 {
     if (policy->count == 0)
         return VERDICT_ALLOW;
-    struct match *match = action_match(action, policy, EXPECT_ROW, error);
+    struct match *match = match_bind(policy, EXPECT_ROW, scope, error);
     if (!match)
         return VERDICT_BLOCK;
     bool passed = match_record(match, action->arguments, now, error);
@@ -42,16 +42,17 @@ static enum verdict judge_policy(const struct conditions *policy, const struct a
 struct trial *trial_new(const struct rule *rule, const struct action *action, int64_t now)
 {
     struct trial *trial = malloc(sizeof *trial + rule->check_count * sizeof(struct probe));
+    struct scope scope = action_scope(action);
     struct error error;
 
     if (!trial)
         return NULL;
     *trial = (struct trial){.rule = rule, .action = action, .count = rule->check_count};
-    trial->policy = judge_policy(&rule->policy, action, now, &error);
+    trial->policy = judge_policy(&rule->policy, action, &scope, now, &error);
     if (trial->policy != VERDICT_ALLOW)
         trial->policy_reason = strdup(error.message);
     for (size_t i = 0; i < trial->count; i++)
-        probe_begin(&trial->probes[i], &rule->checks[i], action, now);
+        probe_begin(&trial->probes[i], &rule->checks[i], action, &scope, now);
     return trial;
 }
 

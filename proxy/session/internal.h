@@ -11,6 +11,7 @@
  */
 #pragma once
 
+#include "policy/match/matcher.h"
 #include "proxy/admin/admin.h"
 #include "proxy/ground/ground.h"
 #include "proxy/pool/pool.h"

@@ -177,7 +177,7 @@ def test_every_spelling(samples, source, compact, spaced, fields, passing):
     (f"'{UUID}'::uuid", f"v={UUID.upper().replace('-', '')}", f"v!={UUID.upper()}"),
     ("'NaN'::numeric", None, "v!=1"),
     ("'Infinity'::float8", None, "v>1"),
-    ("'open'::stage", "v:in:open|held,v!=closed", "v>closed"),
+    ("'open'::stage", "v:in:open|held,v!=closed", "v>1"),
     ("'Ann'::citext", "v=Ann,v!=Bob", "v!=ann"),
     ("ARRAY['open']::stage[]", None, "v!=closed"),
     ("'1'::money", "v:is_set", "v!=2"),

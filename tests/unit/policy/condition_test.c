@@ -1,4 +1,4 @@
-#include "policy/match/condition.h"
+#include "policy/match/match.h"
 #include "tests/unit/runner.h"
 
 #include <inttypes.h>
@@ -56,22 +56,16 @@ static const char *const spellings[][2] = {
     {"a='{x}',b=@bob,c=value,d=US$5,e=x (y)",
      "a eq <{x}>; b eq <@bob>; c eq <value>; d eq <US$5>; e eq <x (y)>"},
     {"[]", ""},
-    {"base64url:YT4_Pz8", "a gt <?\?\?>"},
+    {"base64url:YT0_Pz8", "a eq <?\?\?>"},
     {"base64url:YT0xMg==", "a eq <12>"},
     {"base64url:W2E9MV0", "a eq <1>"},
 };
 
 START_TEST(every_spelling_is_understood)
 {
-    struct conditions copy = {0};
-
     ck_assert_msg(conditions_parse(&conditions, slice_of(spellings[_i][0]), &error), "%s",
                   error.message);
     assert_meaning(&conditions, spellings[_i][1]);
-    ck_assert(conditions_merge(&copy, &conditions));
-    conditions_clear(&conditions);
-    assert_meaning(&copy, spellings[_i][1]);
-    conditions_clear(&copy);
 }
 
 static const char *const mistakes[][2] = {
@@ -105,6 +99,11 @@ static const char *const mistakes[][2] = {
     {"a!=x-{c}", "binding"},
     {"a!=ctx['c']", "binding"},
     {"{column: a, op: ne, value: ctx.c}", "binding"},
+    {"a<=$200", "never be met"},
+    {"a>'1,000'", "never be met"},
+    {"a>=03/01/2026", "never be met"},
+    {"a<1e1000000000000000", "never be met"},
+    {"[{column: a, op: lt, value: ''}]", "never be met"},
     {"a=ctx.", "reference"},
     {"a<=ctx.limit * 2", "reference"},
     {"a>now-30", "offset"},
@@ -149,18 +148,6 @@ START_TEST(the_culprit_is_the_line_at_fault)
     document_free(root);
 }
 
-START_TEST(names_are_listed_once)
-{
-    struct strings names = {0};
-
-    ck_assert(conditions_parse(&conditions, SLICE("a>ctx.x,a<arg.y,b:in:ctx.x|ctx.z"), &error));
-    ck_assert(conditions_columns(&conditions, &names));
-    ck_assert(conditions_references(&conditions, TERM_CONTEXT, &names));
-    ck_assert_uint_eq(names.count, 4);
-    ck_assert(strings_contain(&names, SLICE("b")) && strings_contain(&names, SLICE("z")));
-    strings_clear(&names);
-}
-
 START_TEST(a_missing_reference_is_an_error)
 {
     struct pairs values = {0};
@@ -179,6 +166,5 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, every_spelling_is_understood, 0, COUNT_OF(spellings));
     tcase_add_loop_test(tests, a_mistake_is_named_and_adds_nothing, 0, COUNT_OF(mistakes));
     tcase_add_test(tests, the_culprit_is_the_line_at_fault);
-    tcase_add_test(tests, names_are_listed_once);
     tcase_add_test(tests, a_missing_reference_is_an_error);
 }

@@ -1,8 +1,10 @@
-#include "policy/match/condition.h"
 #include "policy/match/json.h"
+#include "policy/match/matcher.h"
 #include "protocol/message.h"
 #include "protocol/values/codec.h"
 #include "tests/unit/runner.h"
+
+#include <stdio.h>
 
 enum {
     TYPE_MONEY = 790,
@@ -15,6 +17,7 @@ enum {
 
 static struct match *match;
 static struct matcher matcher;
+static struct pairs context;
 static struct reading reading;
 static struct buffer wire;
 static struct error error;
@@ -22,6 +25,9 @@ static struct error error;
 static void set_up(void)
 {
     reading = (struct reading){.now = NOW};
+    ck_assert(pairs_set(&context, SLICE("list"), SLICE("[\"eu\", 7, null]")));
+    ck_assert(pairs_set(&context, SLICE("blank"), SLICE("")));
+    ck_assert(pairs_set(&context, SLICE("f"), SLICE("f")));
 }
 
 static void tear_down(void)
@@ -30,21 +36,17 @@ static void tear_down(void)
     match = NULL;
     matcher_clear(&matcher);
     buffer_clear(&wire);
+    pairs_clear(&context);
 }
 
 static void use(const char *text, enum expectation expect)
 {
     struct conditions conditions = {0};
-    struct pairs context = {0};
 
-    ck_assert(pairs_set(&context, SLICE("list"), SLICE("[\"eu\", 7, null]")));
-    ck_assert(pairs_set(&context, SLICE("blank"), SLICE("")));
     ck_assert_msg(conditions_parse(&conditions, slice_of(text), &error), "%s", text);
     match_free(match);
     match = match_new(&conditions, expect, &context, NULL, &error);
     ck_assert_ptr_nonnull(match);
-    conditions_clear(&conditions);
-    pairs_clear(&context);
 }
 
 static struct slice describe(const struct column *columns, size_t count)
@@ -91,10 +93,10 @@ static const struct sample {
     const char *blocking;
 } samples[] = {
     {TYPE_TEXT, NULL, "v:is_empty", ANYTHING ";v:is_set;v=''"},
-    {TYPE_TEXT, "", "v:is_empty;v='';v=ctx.blank;v!=a", "v:is_set;v<a"},
-    {TYPE_TEXT, "007", "v=007;v!=7;v>=7;v<10;v:contains:07", "v=7;v:in:ctx.list;v<a;v<now"},
+    {TYPE_TEXT, "", "v:is_empty;v='';v=ctx.blank;v!=a", "v:is_set;v<ctx.f"},
+    {TYPE_TEXT, "007", "v=007;v!=7;v>=7;v<10;v:contains:07", "v=7;v:in:ctx.list;v<ctx.f;v<now"},
     {TYPE_VARCHAR, "eu", "v:in:ctx.list;v:in:us|eu;v!=EU;v:is_set",
-     "v=EU;v='eu ';v>a;v<z;v:contains:ctx.blank;v:contains:U;v!=now"},
+     "v=EU;v='eu ';v>ctx.f;v<ctx.f;v:contains:ctx.blank;v:contains:U;v!=now"},
     {TYPE_TEXT, "2026-03-01T12:00+02", "v=now;v>=2026-03-01;v<now+1s", "v=2026-03-01T10:00Z;v>1"},
     {TYPE_TEXT, "infinity", "v=infinity", "v>now;v>1;v>2026-01-01"},
     {TYPE_TEXT, "09:30", "v<10:00", "v<2026-01-01;v<1d"},
@@ -108,7 +110,7 @@ static const struct sample {
     {TYPE_NUMERIC, "Infinity", NULL, ANYTHING},
     {TYPE_FLOAT4, "19.99", "v=19.99;v>=19.99", "v<19.99"},
     {TYPE_FLOAT8, "-Infinity", NULL, ANYTHING},
-    {TYPE_BOOL, "t", "v=true;v=1;v=YES;v!=false", "v=f;v!=maybe;v>f"},
+    {TYPE_BOOL, "t", "v=true;v=1;v=YES;v!=false", "v=f;v!=maybe;v>ctx.f"},
     {TYPE_UUID, "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11", "v=A0EEBC999C0B4EF8BB6D6BB9BD380A11",
      "v=a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a12;v!=a0ee;v:contains:a0ee"},
     {TYPE_BYTEA, "\\x00ff", "v=\\x00FF;v!=\\x00;v:is_set", "v!=00ff;v:is_empty"},
@@ -157,7 +159,7 @@ static const struct {
     struct sample sample;
     struct slice binary;
 } others[] = {
-    {{TYPE_CUSTOM, "Paid", "v=Paid;v!=open;v:in:open|Paid;v:is_set", "v=paid;v!=paid;v>A"},
+    {{TYPE_CUSTOM, "Paid", "v=Paid;v!=open;v:in:open|Paid;v:is_set", "v=paid;v!=paid;v>ctx.f"},
      BYTES("Paid")},
     {{TYPE_CUSTOM, "Émile", "v=Émile;v!=Éric", "v!=émile"}, BYTES("Émile")},
     {{TYPE_CUSTOM, "2", "v=2", "v>1"}, BYTES("2")},
@@ -184,6 +186,65 @@ START_TEST(arrays_and_custom_types_agree_too)
         struct slice value = binary ? others[_i].binary : slice_of(sample->text);
         assert_each(sample->passing, true, column, value);
         assert_each(sample->blocking, false, column, value);
+    }
+}
+
+/* Numbers of every length, from below to above. */
+static const char *const numbers[] = {"-1e999999999999999",
+                                      "-1000000000000000000",
+                                      "-999999999999999999.999999999",
+                                      "-1.5",
+                                      "-1.25",
+                                      "-1",
+                                      "-0.000000001",
+                                      "-0.0000000001",
+                                      "-0",
+                                      "1e-999999999999999",
+                                      "0.000000001",
+                                      "0.0000000011",
+                                      ".09",
+                                      "0.1",
+                                      "1.",
+                                      "+2",
+                                      "999999999999999999",
+                                      "9999999999999999999",
+                                      "1e999999999999999"};
+
+START_TEST(short_and_long_numbers_are_in_one_order)
+{
+    const struct column column = {SLICE("v"), TYPE_NUMERIC, false};
+    char less[64];
+    char more[64];
+
+    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+        (void)snprintf(less, sizeof less, "v<%s", numbers[i]);
+        (void)snprintf(more, sizeof more, "v>%s", numbers[i]);
+        assert_each(less, (size_t)_i < i, column, slice_of(numbers[_i]));
+        assert_each(more, (size_t)_i > i, column, slice_of(numbers[_i]));
+    }
+}
+
+START_TEST(a_long_list_is_searched_by_the_type_of_each_result)
+{
+    static const struct sample results[] = {
+        {TYPE_TEXT, NULL, "007", "7"},
+        {TYPE_NUMERIC, NULL, "7.00", "11"},
+        {TYPE_BPCHAR, NULL, "eu  ", "e"},
+        {TYPE_CUSTOM, NULL, "eu", "EU"},
+        {TYPE_BOOL, NULL, "t", "f"},
+        {TYPE_BYTEA, NULL, "\\xab", "\\xac"},
+        {TYPE_INTERVAL, NULL, "1 day", "2d"},
+        {TYPE_TIMESTAMP, NULL, "2026-03-01 10:00", "2026-03-01"},
+        {TYPE_JSON, NULL, "3", "\"7\""},
+    };
+
+    use("v:in:9|8|007|6|5|4|3|2|yes|eu|\\xAB|24h|now|1e30", EXPECT_ROW);
+    for (const struct sample *result = results; result < results + COUNT_OF(results); result++) {
+        ck_assert(begin(&(struct column){SLICE("v"), result->type}, 1));
+        for (int i = 0; i < 40; i++) {
+            ck_assert_msg(row(slice_of(result->passing)), "%s", result->passing);
+            ck_assert_msg(!row(slice_of(result->blocking)), "%s", result->blocking);
+        }
     }
 }
 
@@ -275,6 +336,8 @@ void add_tests(TCase *tests)
     tcase_add_checked_fixture(tests, set_up, tear_down);
     tcase_add_loop_test(tests, both_formats_give_the_same_verdict, 0, COUNT_OF(samples));
     tcase_add_loop_test(tests, arrays_and_custom_types_agree_too, 0, COUNT_OF(others));
+    tcase_add_loop_test(tests, short_and_long_numbers_are_in_one_order, 0, COUNT_OF(numbers));
+    tcase_add_test(tests, a_long_list_is_searched_by_the_type_of_each_result);
     tcase_add_test(tests, what_the_client_would_read_differently_blocks);
     tcase_add_test(tests, records_have_keys_for_columns);
     tcase_add_test(tests, arguments_are_judged_as_a_record);
