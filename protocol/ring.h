@@ -1,5 +1,4 @@
-/* An intrusive circular list. The head is a ring too; a ring that is in no list points at itself.
- */
+/* An intrusive circular list. The head is a ring too; one that is in no list points at itself. */
 #pragma once
 
 #include "protocol/base.h"

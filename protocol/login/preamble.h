@@ -1,5 +1,4 @@
-/* The header of HAProxy's PROXY protocol, versions 1 and 2, in which a balancer names its client.
- */
+/* The header of HAProxy's PROXY protocol, version 1 or 2, in which a balancer names its client. */
 #pragma once
 
 #include "protocol/login/network.h"
