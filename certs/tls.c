@@ -1,6 +1,7 @@
 #include "certs/tls.h"
 
 #include <openssl/err.h>
+#include <openssl/hmac.h>
 #include <openssl/ssl.h>
 
 const char *tls_failure(void)
@@ -86,6 +87,20 @@ SSL_CTX *tls_server_new(const char *cert, const char *key, const char *ca, struc
         return context;
     SSL_CTX_free(context);
     return NULL;
+}
+
+bool tls_derive_secret(const SSL_CTX *context, const char *purpose,
+                       unsigned char secret[TLS_SECRET_BYTES])
+{
+    unsigned char *key = NULL;
+    int size = i2d_PrivateKey(SSL_CTX_get0_privatekey(context), &key);
+
+    if (size <= 0)
+        return false;
+    bool derived =
+        HMAC(EVP_sha256(), purpose, (int)strlen(purpose), key, (size_t)size, secret, NULL);
+    OPENSSL_clear_free(key, (size_t)size);
+    return derived;
 }
 
 /* Has the handshake read these bytes first; see resume_socket(). */

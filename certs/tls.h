@@ -7,7 +7,8 @@
 #include <openssl/types.h>
 
 enum {
-    TLS_MOST_BINDING_BYTES = 64
+    TLS_MOST_BINDING_BYTES = 64,
+    TLS_SECRET_BYTES = 32,
 };
 
 /*
@@ -16,6 +17,10 @@ enum {
  * the file at fault. Free the result with SSL_CTX_free().
  */
 SSL_CTX *tls_server_new(const char *cert, const char *key, const char *ca, struct error *error);
+
+/* A secret that only the private key's holders can work out, and that says nothing of the key. */
+MUST_CHECK bool tls_derive_secret(const SSL_CTX *context, const char *purpose,
+                                  unsigned char secret[TLS_SECRET_BYTES]);
 
 /*
  * A connection on a socket, ready for tls_handshake(); NULL without memory. `received` is what has

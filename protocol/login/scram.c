@@ -130,7 +130,7 @@ struct scram_secret *scram_secret_of_user(struct slice text, struct slice user,
 {
     struct scram_secret *secret = malloc(sizeof *secret);
 
-    if (!secret || !scram_secret_mock(secret, user, key, NULL))
+    if (!secret || !scram_secret_mock(secret, user, key))
         error_no_memory(error);
     else if ((scram_is_verifier(text) ? from_verifier : from_password)(secret, text, error))
         return secret;
@@ -185,14 +185,11 @@ bool scram_secret_accepts(const struct scram_secret *secret, struct slice passwo
 }
 
 bool scram_secret_mock(struct scram_secret *mock, struct slice user,
-                       const unsigned char key[SCRAM_KEY_BYTES], const struct scram_secret *model)
+                       const unsigned char key[SCRAM_KEY_BYTES])
 {
     _Static_assert(sizeof mock->salt == SHA512_DIGEST_LENGTH, "one digest fills the salt");
 
     /* No known key hashes to a stored key of zeros. */
-    *mock = (struct scram_secret){
-        .iterations = model ? model->iterations : SCRAM_ITERATIONS,
-        .salt_size = model ? model->salt_size : SCRAM_SALT_BYTES,
-    };
+    *mock = (struct scram_secret){.iterations = SCRAM_ITERATIONS, .salt_size = SCRAM_SALT_BYTES};
     return sign(EVP_sha512(), key, user, mock->salt);
 }

@@ -42,11 +42,10 @@ bool scram_secret_accepts(const struct scram_secret *secret, struct slice passwo
 
 /*
  * A secret that no password fits, for a user who does not exist. It is the same for the same name
- * and key, and has the cost and salt size of `model`, unless that is NULL.
+ * and key. All of `salt` is filled, so `salt_size` may be raised.
  */
 MUST_CHECK bool scram_secret_mock(struct scram_secret *mock, struct slice user,
-                                  const unsigned char key[SCRAM_KEY_BYTES],
-                                  const struct scram_secret *model);
+                                  const unsigned char key[SCRAM_KEY_BYTES]);
 
 /* HMAC-SHA-256. Fails only without memory. */
 MUST_CHECK bool scram_sign(const unsigned char key[SCRAM_KEY_BYTES], struct slice text,

@@ -4,10 +4,10 @@
 #include "proxy/config/loading.h"
 #include "proxy/config/origin.h"
 #include "proxy/http/http.h"
+#include "proxy/login/method.h"
 #include "proxy/server/server.h"
 
 #include <errno.h>
-#include <openssl/rand.h>
 #include <openssl/ssl.h>
 #include <sched.h>
 #include <stdlib.h>
@@ -26,6 +26,8 @@ const struct field proxy_fields[] = {
     {"tls_cert", FIELD_FILE, AT(tls_cert), NULL, "The server's certificate, with its chain."},
     {"tls_key", FIELD_FILE, AT(tls_key), NULL, "The certificate's key."},
     {"tls_ca", FIELD_FILE, AT(tls_ca), NULL, "The authority that signs clients' certificates."},
+    {"salt_secret", FIELD_SECRET, AT(salt_secret), NULL,
+     "What logins' salts are made from, in place of tls_key."},
     {"workers", FIELD_INTEGER, AT(workers), NULL, "Event-loop threads.", .least = 1, .most = 256},
     {"max_clients", FIELD_INTEGER, AT(max_clients), "10000", "The most clients at one time.",
      .least = 1, .most = 1000000},
@@ -200,10 +202,10 @@ static void load_proxy(struct config *config, const struct node *section, struct
 /* Sockets and threads are made once, and so is the key of the salts. */
 static void inherit(const struct loading *loading, const struct node *section)
 {
-    static const char *const fixed[] = {"listen", "workers", "http_listen"};
+    static const char *const fixed[] = {"listen", "workers", "http_listen", "salt_secret"};
     struct config *config = loading->config;
     if (!loading->previous) {
-        if (RAND_bytes(config->salt_key, sizeof(config->salt_key)) != 1)
+        if (!method_make_salt_key(config))
             faults_add(loading->faults, 0, "could not generate a key: %s", tls_failure());
         return;
     }

@@ -55,6 +55,7 @@ struct config {
     char *tls_cert;
     char *tls_key;
     char *tls_ca;
+    char *salt_secret;
     int workers;
     int max_clients;
     int login_timeout_ms;

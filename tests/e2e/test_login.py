@@ -8,7 +8,7 @@ import struct
 import psycopg
 import pytest
 
-from support.proxy import PASSWORD
+from support.proxy import PASSWORD, groundwire
 from support.sqlite import create_sqlite, sqlite_source
 from support.system import run, wait_until
 from support.wire import GSSENC_REQUEST, SSL_REQUEST, Wire, message, query, startup
@@ -102,6 +102,43 @@ def test_an_unknown_user_looks_like_a_wrong_password(proxy):
     assert 'login of unknown user "ghost" from 127.0.0.1 failed' in log
     assert 'login of user "agent" from 127.0.0.1 failed' in log
     assert "not-the-password" not in log and PASSWORD not in log
+
+
+def challenges(proxy, users):
+    """The salt and the count of iterations that each user is given."""
+    def challenge(user):
+        with Wire("127.0.0.1", proxy.port) as wire:
+            wire.exchange(startup([("user", user)]), until="R")
+            first = b"SCRAM-SHA-256\0\0\0\0\x09n,,n=,r=a"
+            salt, count = wire.exchange(message("p", first), until="R")[0].body.split(b",")[1:]
+            return base64.b64decode(salt[2:]), int(count[2:])
+
+    return [challenge(user) for user in users]
+
+
+def verifier(iterations, salt):
+    salt, key = (base64.b64encode(part).decode() for part in (salt, bytes(32)))
+    return {"password": f"SCRAM-SHA-256${iterations}:{salt}${key}:{key}"}
+
+
+def test_salts_are_alike_on_every_instance_and_owe_nothing_to_a_password(start_proxy, tmp_path):
+    def salts(tls=True, password="one", **settings):
+        proxy = start_proxy(users={"text": {"password": password}}, tls=tls, settings=settings)
+        return set(challenges(proxy, ["text", "ghost"]))
+
+    assert groundwire("cert", cwd=tmp_path).returncode == 0
+    other_key = {"tls_cert": tmp_path / "server.crt", "tls_key": tmp_path / "server.key"}
+    usual, given = salts(), salts(tls=False, salt_secret="x" * 32)
+    assert salts(password="two") == usual
+    assert salts(salt_secret="x" * 32) == given
+    assert len(usual | given | salts(**other_key)) == 6
+
+
+def test_unknown_users_take_after_every_kind_of_verifier(start_proxy):
+    proxy = start_proxy(users={"agent": {}, "costly": verifier(10000, b"s" * 24)},
+                        settings={"salt_secret": "x" * 32})
+    found = challenges(proxy, [f"ghost{number}" for number in range(16)])
+    assert {(len(salt), count) for salt, count in found} == {(16, 4096), (24, 10000)}
 
 
 def test_a_plain_password_is_never_asked_for_in_clear(wire):

@@ -78,10 +78,10 @@ static void check_verifier(struct slice text)
 static void check_password(struct slice password)
 {
     const unsigned char key[SCRAM_KEY_BYTES] = {1};
-    const struct scram_secret model = {.iterations = 1, .salt_size = SCRAM_SALT_BYTES};
     struct scram_secret mock;
 
-    REQUIRE(scram_secret_mock(&mock, password, key, &model));
+    REQUIRE(scram_secret_mock(&mock, password, key));
+    mock.iterations = 1;
     REQUIRE(!scram_secret_accepts(&mock, password));
 }
 

@@ -185,16 +185,13 @@ START_TEST(passwords_are_prepared)
 START_TEST(a_mock_is_stable_and_accepts_nothing)
 {
     const unsigned char key[SCRAM_KEY_BYTES] = {1};
-    const struct scram_secret model = {.iterations = 7, .salt_size = 20};
     struct scram_secret mocks[3];
 
-    ck_assert(scram_secret_mock(&mocks[0], SLICE("ann"), key, &model));
-    ck_assert(scram_secret_mock(&mocks[1], SLICE("ann"), key, &model));
-    ck_assert(scram_secret_mock(&mocks[2], SLICE("bob"), key, NULL));
-    ck_assert_mem_eq(mocks[0].salt, mocks[1].salt, model.salt_size);
+    ck_assert(scram_secret_mock(&mocks[0], SLICE("ann"), key));
+    ck_assert(scram_secret_mock(&mocks[1], SLICE("ann"), key));
+    ck_assert(scram_secret_mock(&mocks[2], SLICE("bob"), key));
+    ck_assert_mem_eq(mocks[0].salt, mocks[1].salt, SCRAM_MOST_SALT_BYTES);
     ck_assert_mem_ne(mocks[0].salt, mocks[2].salt, SCRAM_SALT_BYTES);
-    ck_assert_int_eq(mocks[0].iterations, model.iterations);
-    ck_assert_uint_eq(mocks[0].salt_size, model.salt_size);
     ck_assert(!scram_secret_accepts(&mocks[0], SLICE("ann")));
 }
 
