@@ -50,6 +50,7 @@ struct request_session {
 struct request {
     /* Set by the asker. All is borrowed until `done` is called or the request is abandoned. */
     enum request_goal goal;
+    const char *user; /* whose turn it takes at the pool; or NULL */
     const struct statement *statement; /* for a Source with a dialect */
     const struct lookup *lookup;       /* for one with ADAPTER_RECORDS */
     struct slice types;                /* the Parse message's OIDs; see bind_declared_type() */
@@ -74,6 +75,7 @@ struct request {
 
     /* The pool's. */
     struct pool *pool;
+    struct line *line;
     struct link *link;
     struct ring queue;
     struct event timer;

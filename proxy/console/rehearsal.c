@@ -86,8 +86,8 @@ static void ask(struct task *task)
 {
     struct rehearsal *rehearsal = CONTAINER_OF(task, struct rehearsal, task);
     struct worker *worker = rehearsal->worker;
-    struct inquiry_terms terms = {worker, rehearsal->visit->config, SERVER_DRAIN_MS, go_home,
-                                  rehearsal};
+    struct inquiry_terms terms = {
+        worker, rehearsal->visit->config, SERVER_DRAIN_MS, go_home, rehearsal, NULL};
 
     rehearsal->inquiry = inquiry_start(rehearsal->trial, &terms, &rehearsal->error);
     if (!rehearsal->inquiry)

@@ -171,7 +171,7 @@ static bool settle(struct suite *suite, struct trial *trial, struct error *error
         return error_set(error, SQLSTATE_CONFIGURATION,
                          "source \"%s\" has no fixture; add one, or pass --live-sources",
                          open->check->source);
-    struct inquiry_terms terms = {&suite->worker, suite->config, 0, raise_flag, &done};
+    struct inquiry_terms terms = {&suite->worker, suite->config, 0, raise_flag, &done, NULL};
     struct inquiry *inquiry = inquiry_start(trial, &terms, error);
     if (!inquiry)
         return false;

@@ -179,7 +179,7 @@ static bool start_trial(struct grounding *grounding, struct slice name, struct s
         return true;
     }
     struct inquiry_terms terms = {grounding->worker, caller->config, grounding->request->timeout_ms,
-                                  on_tried, grounding};
+                                  on_tried,          grounding,      caller->user->name};
     grounding->inquiry = inquiry_start(grounding->trial, &terms, error);
     return grounding->inquiry != NULL;
 }
@@ -232,6 +232,7 @@ static bool start_fetch(struct grounding *grounding, struct slice arguments, str
     grounding->fetch = fetch;
     *fetch = (struct fetch){
         .request = {.goal = REQUEST_EXECUTE,
+                    .user = caller->user->name,
                     .lookup = &fetch->lookup,
                     .bind = bind_nothing,
                     .row_limit = grounding->request->row_limit,

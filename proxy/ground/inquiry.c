@@ -151,6 +151,7 @@ static bool add_errand(struct inquiry *inquiry, struct probe *probe, const struc
         .pool = pool_of(terms->worker, source),
         .allowed_ms = probe->hurried ? terms->timeout_ms : source->timeout_ms,
     };
+    errand->request.user = terms->user;
     errand->request.timeout_ms = terms->timeout_ms;
     if (source->forward_context)
         errand->request.session.settings = context_settings(inquiry, context);

@@ -13,6 +13,7 @@ struct inquiry_terms {
     /* Called once every probe has an outcome, and never from within inquiry_start(). */
     void (*done)(void *context);
     void *context;
+    const char *user; /* as in a request */
 };
 
 /* The trial must have an open probe, and is borrowed until the inquiry is freed. */

@@ -1,1 +1,1 @@
-sources += files('pace.c', 'pool.c', 'share.c', 'slot.c')
+sources += files('lease.c', 'pace.c', 'pool.c', 'queue.c', 'share.c', 'slot.c')

@@ -11,11 +11,6 @@ enum {
     GATHER_US = 300,
 };
 
-static struct request *first_of(const struct ring *queue)
-{
-    return ring_is_empty(queue) ? NULL : CONTAINER_OF(queue->next, struct request, queue);
-}
-
 static void retire(struct request *request)
 {
     ring_remove(&request->queue);
@@ -68,6 +63,12 @@ static void stop_work(struct request *request)
     pool_schedule(request->pool);
 }
 
+void pool_fail(struct request *request, const struct error *error)
+{
+    stop_work(request);
+    fail(request, error);
+}
+
 void pool_abandon(struct request *request)
 {
     if (!request->pool)
@@ -110,8 +111,18 @@ static void on_deadline(evutil_socket_t fd, short what, void *argument)
         error_hint(&error, "Ask for less, for example with a narrower WHERE or a LIMIT.");
     else
         explain_wait(request->pool->source, &error);
-    stop_work(request);
-    fail(request, &error);
+    pool_fail(request, &error);
+}
+
+static struct line *line_for(struct pool *pool, const char *user)
+{
+    struct line *line = user ? queue_line(&pool->waiting, user) : &pool->waiting.common;
+
+    if (line)
+        return line;
+    struct tenant *tenant = share_tenant(pool->share, user);
+    line = tenant ? queue_add_line(&pool->waiting, tenant) : NULL;
+    return line ? line : &pool->waiting.common;
 }
 
 void pool_submit(struct pool *pool, struct request *request)
@@ -120,9 +131,9 @@ void pool_submit(struct pool *pool, struct request *request)
     int timeout =
         request->timeout_ms > 0 && request->timeout_ms < ceiling ? request->timeout_ms : ceiling;
     enum pace pace = pace_of(&pool->paces, request->shape);
-    bool leased = request->lease && request->lease->state != LEASE_NONE;
 
     request->pool = pool;
+    request->line = line_for(pool, request->user);
     request->link = NULL;
     request->attempts = 0;
     request->quick = pace == PACE_QUICK;
@@ -133,7 +144,10 @@ void pool_submit(struct pool *pool, struct request *request)
     evtimer_assign(&request->timer, loop_base(pool->worker->loop), on_deadline, request);
     timer_start(&request->timer, timeout);
     ring_init(&request->queue);
-    ring_append(leased ? &pool->leased : &pool->waiting, &request->queue);
+    if (request->lease && request->lease->state != LEASE_NONE)
+        ring_append(&pool->leased, &request->queue);
+    else
+        queue_append(&pool->waiting, request);
     pool_schedule(pool);
 }
 
@@ -162,7 +176,7 @@ void pool_returned(struct link *link, struct request *request, const struct erro
         pool_release(request->lease);
     request->link = NULL;
     request->quick = false;
-    ring_prepend(&pool->waiting, &request->queue);
+    queue_prepend(&pool->waiting, request);
     pool_schedule(pool);
 }
 
@@ -172,52 +186,10 @@ void pool_fail_waiting(struct pool *pool, const struct error *error)
 
     /* An asker may submit its next request at once; that one deserves an attempt of its own. */
     ring_init(&doomed);
-    RING_EACH (node, &pool->waiting)
-        ring_append(&doomed, node);
-    for (struct request *request; (request = first_of(&doomed));)
+    for (struct request *request; (request = queue_next(&pool->waiting));)
+        ring_append(&doomed, &request->queue);
+    for (struct request *request; (request = first_request(&doomed));)
         fail(request, error);
-}
-
-static void fail_lease(struct request *request)
-{
-    struct error error;
-
-    if (request->lease->state == LEASE_EXPIRED)
-        error_set(&error, SQLSTATE_IDLE_TRANSACTION,
-                  "transaction was ended because it was idle for longer than hold_timeout");
-    else
-        error_set(&error, SQLSTATE_CONNECTION_FAILURE,
-                  "transaction was lost with its connection to source \"%s\"",
-                  request->pool->source->name);
-    error_hint(&error, "Roll back, and begin again.");
-    fail(request, &error);
-}
-
-static void start(struct slot *slot, struct request *request, int64_t now)
-{
-    ring_remove(&request->queue);
-    request->started = now;
-    slot_submit(slot, request);
-}
-
-static void dispatch_leased(struct pool *pool, int64_t now)
-{
-    struct ring due;
-
-    ring_init(&due);
-    RING_EACH (node, &pool->leased)
-        ring_append(&due, node);
-    for (struct request *request; (request = first_of(&due));) {
-        struct slot *slot = request->lease->slot;
-        if (!slot) {
-            fail_lease(request);
-        } else if (slot->state == SLOT_LEASED) {
-            start(slot, request, now);
-            slot_flush(slot);
-        } else {
-            ring_append(&pool->leased, &request->queue);
-        }
-    }
 }
 
 static bool may_share(const struct request *request)
@@ -226,26 +198,32 @@ static bool may_share(const struct request *request)
            request->pool->source->adapter->capabilities & ADAPTER_PIPELINES;
 }
 
-/* Starts the first waiting request, and with it the quick ones that follow. */
-static void dispatch_next(struct pool *pool, int64_t now)
+/* Fills the write of a quick request. That takes nobody's turn, so any user's may go along. */
+static void add_riders(struct slot *slot, int64_t now)
+{
+    struct pool *pool = slot->pool;
+    size_t count = 1;
+
+    RING_EACH (node, &pool->waiting.open)
+        for (const struct ring *requests = requests_of(node);
+             count < PIPELINE_DEPTH && may_share(first_request(requests)); count++)
+            slot_submit(slot, first_request(requests), now);
+    pool->quick_count += slot->quick_count = count;
+    pool->quick_sent = now;
+}
+
+static void start(struct pool *pool, struct request *request, int64_t now)
 {
     struct slot *slot = CONTAINER_OF(pool->idle.next, struct slot, place);
-    struct request *request = first_of(&pool->waiting);
 
     if (!request->statement && !request->lookup) {
         retire(request);
         request->done(request);
         return;
     }
-    size_t count = 0;
-    for (; count < PIPELINE_DEPTH && may_share(first_of(&pool->waiting)); count++)
-        start(slot, first_of(&pool->waiting), now);
-    if (count) {
-        pool->quick_count += slot->quick_count = count;
-        pool->quick_sent = now;
-    } else {
-        start(slot, request, now);
-    }
+    slot_submit(slot, request, now);
+    if (may_share(request))
+        add_riders(slot, now);
     slot_flush(slot);
 }
 
@@ -259,42 +237,43 @@ static bool are_gathering(const struct pool *pool, int64_t now)
 
     if (pool->quick_count < CROWD || now - pool->quick_sent > GATHER_US)
         return false;
-    RING_EACH (node, &pool->waiting)
-        if (!may_share(CONTAINER_OF(node, struct request, queue)) || ++count == PIPELINE_DEPTH)
-            return false;
+    RING_EACH (place, &pool->waiting.open)
+        RING_EACH (node, requests_of(place))
+            if (!may_share(CONTAINER_OF(node, struct request, queue)) || ++count == PIPELINE_DEPTH)
+                return false;
     return count > 0;
 }
 
-/* Opens connections for requests that have none coming. Returns when the first left over came. */
-static int64_t grow(struct pool *pool)
+/* Opens connections for requests that have none coming. Returns a bid if some are left over. */
+static struct bid grow(struct pool *pool, int64_t now)
 {
-    size_t coming = pool->connecting_count;
+    int64_t wait_ms = 0;
 
-    RING_EACH (node, &pool->waiting) {
-        int64_t wait_ms = 0;
-        if (coming) {
-            coming--;
-        } else if (share_claim(pool, &wait_ms)) {
-            if (!slot_open(pool))
-                break;
-        } else {
-            if (wait_ms)
-                timer_start(&pool->pause, wait_ms);
-            return CONTAINER_OF(node, struct request, queue)->started;
-        }
-    }
-    return 0;
+    do {
+        if (queue_length(&pool->waiting, pool->connecting_count + 1) <= pool->connecting_count)
+            return (struct bid){0};
+    } while (share_claim(pool, &wait_ms) && slot_open(pool));
+
+    struct request *next = queue_next(&pool->waiting);
+    if (!next)
+        return (struct bid){0};
+    if (!wait_ms)
+        wait_ms = share_recall(pool, next->line->tenant, now);
+    if (wait_ms)
+        timer_start(&pool->pause, wait_ms);
+    return bid_of(next);
 }
 
 static void wind_down(struct pool *pool)
 {
     RING_EACH (node, &pool->idle)
         slot_close(CONTAINER_OF(node, struct slot, place));
-    if (pool->slot_count || pool->dispatch_due || !ring_is_empty(&pool->waiting) ||
+    if (pool->slot_count || pool->dispatch_due || queue_next(&pool->waiting) ||
         !ring_is_empty(&pool->leased) || !share_leave(pool))
         return;
     event_del(&pool->pause);
     ring_remove(&pool->place);
+    queue_clear(&pool->waiting);
     pairs_clear(&pool->parameters);
     source_release(pool->source);
     loop_release(pool->worker->loop);
@@ -307,17 +286,17 @@ static void dispatch(struct task *task)
     int64_t now = clock_monotonic();
 
     pool->dispatch_due = false;
-    dispatch_leased(pool, now);
-    if (!ring_is_empty(&pool->waiting))
-        share_yield(pool, first_of(&pool->waiting)->started);
-    while (!ring_is_empty(&pool->waiting) && !ring_is_empty(&pool->idle) &&
-           !are_gathering(pool, now))
-        dispatch_next(pool, now);
+    if (!ring_is_empty(&pool->leased))
+        leases_dispatch(pool, now);
+    for (struct request *next; !ring_is_empty(&pool->idle) && (next = queue_next(&pool->waiting)) &&
+                               !are_gathering(pool, now);)
+        if (!share_yield(pool, bid_of(next), now))
+            start(pool, next, now);
 
     bool gathering = are_gathering(pool, now);
     if (gathering)
         timer_start(&pool->pause, 1);
-    share_publish(pool, gathering ? 0 : grow(pool));
+    share_publish(pool, gathering ? (struct bid){0} : grow(pool, now));
     if (pool->closing)
         wind_down(pool);
 }
@@ -352,8 +331,8 @@ struct pool *pool_of(struct worker *worker, struct source *source)
     pool->share = share;
     pool->closing = is_retired(pool);
     pool->dispatch.run = dispatch;
-    ring_init(&pool->waiting);
     ring_init(&pool->leased);
+    ring_init(&pool->on_lease);
     ring_init(&pool->idle);
     ring_init(&pool->place);
     ring_append(&worker->pools, &pool->place);
@@ -388,7 +367,8 @@ struct pool_facts pool_facts_of(const struct worker *worker, const struct source
     if (!pool)
         return (struct pool_facts){0};
     size_t idle = length_of(&pool->idle);
-    return (struct pool_facts){idle, pool->slot_count - idle, length_of(&pool->waiting)};
+    return (struct pool_facts){idle, pool->slot_count - idle,
+                               queue_length(&pool->waiting, SIZE_MAX)};
 }
 
 void pools_close(struct worker *worker)

@@ -3,7 +3,10 @@
 
 #include "proxy/server/worker.h"
 
-/* The worker's pool for a Source, made at first use. NULL without memory. */
+/*
+ * The worker's pool for a Source, made at first use. NULL without memory. It is borrowed for this
+ * turn of the loop, and for as long as it has a request.
+ */
 struct pool *pool_of(struct worker *worker, struct source *source);
 
 /* Closes the worker's pools, once they have no requests or leases. The loop is held meanwhile. */
@@ -40,8 +43,9 @@ void pool_resume(struct request *request);
 enum lease_state {
     LEASE_NONE, /* the next request that names it takes a connection */
     LEASE_HELD,
-    LEASE_LOST,    /* the connection broke; requests fail until it is released */
-    LEASE_EXPIRED, /* it was idle for too long; likewise */
+    LEASE_LOST,     /* the connection broke; requests fail until it is released */
+    LEASE_EXPIRED,  /* it was idle for too long; likewise */
+    LEASE_RECALLED, /* it kept another user waiting for too long; likewise */
 };
 
 /* A claim on one connection, with a transaction open on it. A zeroed lease is valid. */

@@ -1,6 +1,6 @@
 /*
  * The only state that workers share for a Source: how many connections it has, and who needs one.
- * An idle connection moves to the worker that has waited longest, so `pool_size` is a true cap.
+ * An idle connection moves to the worker with the best bid, so `pool_size` is a true cap.
  */
 #include "proxy/pool/internal.h"
 
@@ -8,8 +8,7 @@
 
 enum {
     MOST_WORKERS = 256,
-    /* Moving a connection costs system calls, so a busy worker keeps it unless it is this unfair.
-     */
+    /* Moving a connection costs system calls, so a busy worker ignores bids younger than this. */
     FAIRNESS_US = 2000,
     RETRY_US = 200000,
     RETRY_LOGIN_US = 1000000,
@@ -23,6 +22,9 @@ struct source_share {
     bool reachable;  /* the last attempt succeeded; otherwise there is one at a time */
     int64_t lost_at; /* when an attempt last failed after one that had succeeded */
     int64_t next_attempt;
+    struct ring leases; /* slots, the latest first */
+    struct table tenants;
+    struct tenant common;
     size_t member_end;
     struct pool *members[MOST_WORKERS];
 };
@@ -37,6 +39,7 @@ struct source_share *share_of(struct source *source)
     if (!share)
         return NULL;
     pthread_mutex_init(&share->lock, NULL);
+    ring_init(&share->leases);
     share->crew = crew_new((size_t)source->pool_size, 0);
     if (share->crew && atomic_compare_exchange_strong(&source->share, &existing, share))
         return share;
@@ -44,11 +47,20 @@ struct source_share *share_of(struct source *source)
     return existing;
 }
 
+static void tenant_free(struct table_entry *entry)
+{
+    struct tenant *tenant = CONTAINER_OF(entry, struct tenant, entry);
+
+    free(tenant->name);
+    free(tenant);
+}
+
 void source_share_free(struct source_share *share)
 {
     if (!share)
         return;
     crew_free(share->crew);
+    table_clear(&share->tenants, tenant_free);
     pthread_mutex_destroy(&share->lock);
     free(share);
 }
@@ -64,20 +76,49 @@ struct pool *share_member(const struct source_share *share, const struct worker 
     return share->members[worker->index];
 }
 
+static struct tenant *add_tenant(struct source_share *share, const char *user)
+{
+    struct tenant *tenant = calloc(1, sizeof *tenant);
+
+    if (!tenant)
+        return NULL;
+    tenant->name = strdup(user);
+    if (tenant->name && table_add(&share->tenants, &tenant->entry, slice_of(tenant->name)))
+        return tenant;
+    tenant_free(&tenant->entry);
+    return NULL;
+}
+
+struct tenant *share_tenant(struct source_share *share, const char *user)
+{
+    pthread_mutex_lock(&share->lock);
+    struct table_entry *entry = table_find(&share->tenants, slice_of(user));
+    struct tenant *tenant =
+        entry ? CONTAINER_OF(entry, struct tenant, entry) : add_tenant(share, user);
+    pthread_mutex_unlock(&share->lock);
+    return tenant;
+}
+
 static void on_poke(struct task *task)
 {
     struct pool *pool = CONTAINER_OF(task, struct pool, poke);
     struct ring gifts;
+    struct ring recalls;
 
     ring_init(&gifts);
+    ring_init(&recalls);
     pthread_mutex_lock(&pool->share->lock);
     pool->poked = false;
     RING_EACH (node, &pool->gifts)
         ring_append(&gifts, node);
+    RING_EACH (node, &pool->recalls)
+        ring_append(&recalls, node);
     pthread_mutex_unlock(&pool->share->lock);
 
     RING_EACH (node, &gifts)
         slot_join(CONTAINER_OF(node, struct slot, place), pool);
+    while (!ring_is_empty(&recalls))
+        lease_recall(CONTAINER_OF(recalls.next, struct slot, place));
     pool_schedule(pool);
 }
 
@@ -92,7 +133,9 @@ void share_join(struct pool *pool)
 {
     struct source_share *share = pool->share;
 
+    queue_init(&pool->waiting, &share->common);
     ring_init(&pool->gifts);
+    ring_init(&pool->recalls);
     pool->poke.run = on_poke;
     pthread_mutex_lock(&share->lock);
     share->members[pool->worker->index] = pool;
@@ -132,7 +175,7 @@ bool share_claim(struct pool *pool, int64_t *wait_ms)
 static void poke_hungry(struct source_share *share)
 {
     for (size_t i = 0; i < share->member_end; i++)
-        if (share->members[i] && share->members[i]->hungry_since)
+        if (share->members[i] && share->members[i]->hunger.tenant)
             poke(share->members[i]);
 }
 
@@ -165,52 +208,114 @@ void share_closed(struct pool *pool)
     pthread_mutex_unlock(&pool->share->lock);
 }
 
-static struct pool *hungriest_other(const struct pool *pool, int64_t before)
+/* The other worker with the best bid of those made before `latest`, or NULL. */
+static struct pool *best_bidder(const struct pool *pool, int64_t latest)
 {
-    struct pool *found = NULL;
+    struct pool *best = NULL;
 
     for (size_t i = 0; i < pool->share->member_end; i++) {
         struct pool *other = pool->share->members[i];
-        if (other && other != pool && other->hungry_since && other->hungry_since < before) {
-            found = other;
-            before = other->hungry_since;
-        }
+        if (other && other != pool && other->hunger.tenant && other->hunger.since < latest &&
+            (!best || bid_precedes(other->hunger, best->hunger)))
+            best = other;
     }
-    return found;
+    return best;
 }
 
-static void give_away(struct pool *pool, int64_t before)
+static void give(struct pool *pool, struct pool *other)
 {
-    for (struct pool *other;
-         !ring_is_empty(&pool->idle) && (other = hungriest_other(pool, before));) {
-        struct slot *slot = CONTAINER_OF(pool->idle.previous, struct slot, place);
-        slot_leave(slot);
-        ring_append(&other->gifts, &slot->place);
-        other->hungry_since = 0;
-        poke(other);
-    }
+    struct slot *slot = CONTAINER_OF(pool->idle.previous, struct slot, place);
+
+    slot_leave(slot);
+    ring_append(&other->gifts, &slot->place);
+    other->hunger = (struct bid){0};
+    poke(other);
 }
 
-void share_yield(struct pool *pool, int64_t waiting_since)
+bool share_yield(struct pool *pool, struct bid own, int64_t now)
 {
+    own.since -= FAIRNESS_US;
     pthread_mutex_lock(&pool->share->lock);
-    give_away(pool, waiting_since - FAIRNESS_US);
+    struct pool *other = best_bidder(pool, now - FAIRNESS_US);
+    bool outbid = other && bid_precedes(other->hunger, own);
+    if (outbid)
+        give(pool, other);
     pthread_mutex_unlock(&pool->share->lock);
+    return outbid;
 }
 
-void share_publish(struct pool *pool, int64_t hungry_since)
+void share_publish(struct pool *pool, struct bid hunger)
 {
     struct source_share *share = pool->share;
 
     pthread_mutex_lock(&share->lock);
-    give_away(pool, INT64_MAX);
+    for (struct pool *other; !ring_is_empty(&pool->idle) && (other = best_bidder(pool, INT64_MAX));)
+        give(pool, other);
     pool->has_spare = !ring_is_empty(&pool->idle);
-    pool->hungry_since = hungry_since;
-    for (size_t i = 0; hungry_since && i < share->member_end; i++)
+    pool->hunger = hunger;
+    for (size_t i = 0; hunger.tenant && i < share->member_end; i++)
         if (share->members[i] && share->members[i]->has_spare)
             poke(share->members[i]);
     /* A place may have come free since share_claim() found none. */
-    if (hungry_since && share->reachable && share->claimed < pool->source->pool_size)
+    if (hunger.tenant && share->reachable && share->claimed < pool->source->pool_size)
         poke(pool);
     pthread_mutex_unlock(&share->lock);
+}
+
+void share_add_lease(struct slot *slot)
+{
+    pthread_mutex_lock(&slot->pool->share->lock);
+    ring_prepend(&slot->pool->share->leases, &slot->place);
+    pthread_mutex_unlock(&slot->pool->share->lock);
+}
+
+void share_remove_lease(struct slot *slot)
+{
+    pthread_mutex_lock(&slot->pool->share->lock);
+    ring_remove(&slot->place);
+    pthread_mutex_unlock(&slot->pool->share->lock);
+}
+
+/* The latest lease of the user who has most; or NULL if some connection has no lease. */
+static struct slot *likeliest_lease(const struct source_share *share)
+{
+    struct slot *found = NULL;
+    int count = 0;
+
+    RING_EACH (node, &share->leases) {
+        struct slot *slot = CONTAINER_OF(node, struct slot, place);
+        if (!found || slot->tenant->held > found->tenant->held)
+            found = slot;
+        count++;
+    }
+    return count == share->claimed ? found : NULL;
+}
+
+/* Two users must not take one connection from each other by turns, unless one would have none. */
+static bool is_owed(const struct tenant *waiter, const struct tenant *holder)
+{
+    return waiter->held == 0 || waiter->held + 1 < holder->held;
+}
+
+/* The other half of a deadline is left for the statement that waits. */
+int64_t share_recall(struct pool *pool, const struct tenant *waiter, int64_t now)
+{
+    struct source_share *share = pool->share;
+    int64_t grace = pool->source->timeout_ms * INT64_C(1000) / 2;
+    int64_t left = 0;
+
+    pthread_mutex_lock(&share->lock);
+    if (share->tenants.count > 1) {
+        struct slot *slot = likeliest_lease(share);
+        left = grace;
+        if (slot && is_owed(waiter, slot->tenant))
+            left += CONTAINER_OF(share->leases.next, struct slot, place)->leased_at - now;
+        if (left <= 0) {
+            ring_append(&slot->pool->recalls, &slot->place);
+            poke(slot->pool);
+            left = grace;
+        }
+    }
+    pthread_mutex_unlock(&share->lock);
+    return (left + 999) / 1000;
 }

@@ -1,4 +1,4 @@
-/* The life of one upstream connection: opening, leasing, moving and closing. */
+/* The life of one upstream connection: opening, working, moving and closing. */
 #include "proxy/pool/internal.h"
 
 #include "proxy/watch/watch.h"
@@ -13,27 +13,45 @@ static const struct adapter *adapter_of(const struct slot *slot)
 
 static void slot_enter(struct slot *slot, enum slot_state state)
 {
-    if (slot->state == SLOT_LEASED)
+    if (slot->state == SLOT_IDLE)
+        ring_remove(&slot->place);
+    else if (slot->state == SLOT_LEASED)
         event_del(&slot->idle_limit);
     slot->pool->quick_count -= slot->quick_count;
     slot->quick_count = 0;
     slot->state = state;
-    ring_remove(&slot->place);
     if (state == SLOT_IDLE)
         ring_prepend(&slot->pool->idle, &slot->place);
+    else if (state == SLOT_LEASED)
+        lease_rest(slot);
 }
 
-void slot_submit(struct slot *slot, struct request *request)
+static void vacate(struct slot *slot)
 {
-    if (request->lease) {
-        slot->lease = request->lease;
-        *request->lease = (struct lease){LEASE_HELD, slot};
-        slot->lease_used = request->started;
-        slot->lease_requests++;
-    }
+    if (slot->tenant)
+        slot->tenant->held--;
+    slot->tenant = NULL;
+}
+
+static void make_busy(struct slot *slot)
+{
     slot_enter(slot, SLOT_BUSY);
     slot->link->state = LINK_BUSY;
+}
+
+void slot_submit(struct slot *slot, struct request *request, int64_t now)
+{
+    if (!slot->tenant) {
+        slot->tenant = request->line->tenant;
+        slot->tenant->held++;
+        atomic_store_explicit(&slot->tenant->served, now, memory_order_relaxed);
+    }
+    make_busy(slot);
+    ring_remove(&request->queue);
+    request->started = now;
     request->link = slot->link;
+    if (request->lease)
+        lease_use(slot, request);
     adapter_of(slot)->submit(slot->link, request);
 }
 
@@ -42,26 +60,16 @@ void slot_flush(struct slot *slot)
     adapter_of(slot)->flush(slot->link);
 }
 
-static void end_lease(struct slot *slot, enum lease_state state)
-{
-    if (slot->lease)
-        *slot->lease = (struct lease){state, NULL};
-    slot->lease = NULL;
-}
-
-static void on_ready(struct slot *slot)
+void slot_settle(struct slot *slot)
 {
     if (slot->lease) {
-        int64_t idle_ms = (clock_monotonic() - slot->lease_used) / 1000;
-        int64_t left_ms = slot->pool->worker->config->hold_timeout_ms - idle_ms;
         slot_enter(slot, SLOT_LEASED);
-        timer_start(&slot->idle_limit, left_ms > 0 ? left_ms : 0);
     } else if (slot->lease_requests) {
         slot->lease_requests = 0;
-        slot_enter(slot, SLOT_BUSY);
-        slot->link->state = LINK_BUSY;
+        make_busy(slot);
         adapter_of(slot)->release(slot->link);
     } else {
+        vacate(slot);
         slot_enter(slot, SLOT_IDLE);
     }
 }
@@ -71,33 +79,12 @@ static void on_changed(struct link *link)
     struct slot *slot = link->owner;
 
     if (link->state == LINK_READY)
-        on_ready(slot);
+        slot_settle(slot);
     else if (link->state == LINK_BUSY)
         slot_enter(slot, SLOT_BUSY);
     else
         slot_close(slot);
     pool_schedule(slot->pool);
-}
-
-static void on_idle_limit(evutil_socket_t fd, short what, void *argument)
-{
-    struct slot *slot = argument;
-
-    (void)fd, (void)what;
-    end_lease(slot, LEASE_EXPIRED);
-    on_changed(slot->link);
-}
-
-void pool_release(struct lease *lease)
-{
-    struct slot *slot = lease->slot;
-
-    *lease = (struct lease){0};
-    if (!slot)
-        return;
-    slot->lease = NULL;
-    if (slot->state == SLOT_LEASED)
-        on_changed(slot->link);
 }
 
 static void free_slot(struct slot *slot)
@@ -146,8 +133,9 @@ void slot_close(struct slot *slot)
 {
     if (slot->state == SLOT_CLOSING)
         return;
-    end_lease(slot, LEASE_LOST);
     slot_enter(slot, SLOT_CLOSING);
+    lease_end(slot, LEASE_LOST);
+    vacate(slot);
     slot->link->state = LINK_BROKEN;
     /* The adapter may be in the middle of reporting. */
     slot->job.task.run = finish_closing;
@@ -166,7 +154,6 @@ static void attach(struct slot *slot)
     link->crew = share_crew(pool->share);
     link->owner = slot;
     link->state = LINK_READY;
-    evtimer_assign(&slot->idle_limit, loop_base(link->loop), on_idle_limit, slot);
     if (pairs_merge(&pool->parameters, &link->parameters) && adapter_of(slot)->attach(link)) {
         pool->has_connected = true;
         slot_enter(slot, SLOT_IDLE);
@@ -238,5 +225,6 @@ bool slot_open(struct pool *pool)
     free(slot);
     error_no_memory(&error);
     report_failure(pool, clock_monotonic(), &error);
+    pool_schedule(pool);
     return false;
 }

@@ -289,6 +289,7 @@ static struct exchange *open_exchange(struct session *session, enum request_goal
     exchange->statement = statement;
     exchange->route = statement_route(session, statement);
     exchange->request.goal = goal;
+    exchange->request.user = session->caller.user->name;
     exchange->request.statement = statement;
     exchange->request.bind = bind_nothing;
     exchange->request.timeout_ms = session->current ? session->current->timeout_ms : 0;

@@ -145,6 +145,7 @@ static bool ask_source(struct session *session, struct slice settings, struct er
         return error_no_memory(error);
     exchange->request = (struct request){
         .goal = REQUEST_EXECUTE,
+        .user = session->caller.user->name,
         .statement = settings.size ? &nothing : NULL,
         .bind = bind_nothing,
         .session.settings = buffer_slice(&exchange->settings),
