@@ -27,6 +27,7 @@ struct source {
     char *name;
     int pool_size;
     bool require_read_only;
+    struct pairs concealed; /* values that came from variables, each with what was written */
 
     /* The adapter's fields, or its `prepare`, fill these. */
     int timeout_ms;

@@ -1,4 +1,5 @@
 sources = files(
+  'conceal.c',
   'registry.c',
   'request.c',
 )

@@ -4,6 +4,7 @@
  */
 #include "adapters/postgres/link.h"
 
+#include "adapters/conceal.h"
 #include "runtime/log.h"
 
 #include <openssl/ssl.h>
@@ -305,6 +306,7 @@ static void terminate(const struct postgres_link *link)
     PGconn *other = log_in(link->link.source, link->connection, &error);
 
     if (!other) {
+        conceal_settings(link->link.source, &error);
         log_line(LOG_LEVEL_WARNING, "could not terminate a statement that ignored its cancel: %s",
                  error.message);
         return;

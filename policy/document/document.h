@@ -41,6 +41,9 @@ void document_free(struct node *root);
 /* A member of a map, or NULL. */
 const struct node *node_get(const struct node *map, const char *key);
 
+/* Whether a member's key starts with "x-". At the top of a file, those are a home for anchors. */
+bool node_is_extension(const struct node *member);
+
 /* Appends the node as JSON. Plain scalars that are JSON numbers or booleans stay so. */
 void node_put_json(struct buffer *out, const struct node *node);
 /* Appends text as it is written between JSON's quotes. */

@@ -10,6 +10,11 @@ const struct node *node_get(const struct node *map, const char *key)
     return NULL;
 }
 
+bool node_is_extension(const struct node *member)
+{
+    return slice_starts(slice_of(member->key), "x-");
+}
+
 void node_put_escaped(struct buffer *out, struct slice text)
 {
     size_t done = 0;

@@ -1,4 +1,6 @@
 /* The commands that examine a configuration without serving it. */
+#include "adapters/conceal.h"
+#include "policy/document/text.h"
 #include "policy/rules/rule.h"
 #include "proxy/commands/command.h"
 #include "proxy/ground/cases.h"
@@ -9,10 +11,8 @@
 static void print_indented(struct slice text)
 {
     while (text.size) {
-        const char *end = memchr(text.data, '\n', text.size);
-        size_t size = end ? (size_t)(end - text.data) : text.size;
-        printf("  %.*s\n", (int)size, text.data);
-        text = slice_after(text, size + 1);
+        struct slice line = text_take_line(&text);
+        printf("  %.*s\n", SLICE_ARGS(line));
     }
 }
 
@@ -26,6 +26,7 @@ static bool inspect(struct source *source)
               (!report.failed || error_no_memory(&error));
     puts(ok ? "ok" : "failed");
     if (!ok) {
+        conceal_settings(source, &error);
         print_indented(slice_of(error.message));
         print_indented(slice_of(error.detail));
         print_indented(slice_of(error.hint));
@@ -71,7 +72,12 @@ enum status command_test(const struct invocation *invocation)
     if (!config)
         return STATUS_MISUSE;
     bool live = invocation->options[OPTION_LIVE_SOURCES] != NULL;
-    int status = cases_run(config, invocation->operands[0], live);
+    struct faults faults = {.file = invocation->operands[0]};
+    enum status status = cases_run(config, live, stdout, &faults) ? STATUS_SUCCESS : STATUS_FAILURE;
+    if (faults.count)
+        status = STATUS_MISUSE;
+    (void)fprintf(stderr, "%.*s", SLICE_ARGS(buffer_slice(&faults.text)));
+    faults_clear(&faults);
     config_release(config);
-    return (enum status)status;
+    return status;
 }

@@ -245,7 +245,7 @@ static void load(struct loading *loading, const struct node *root)
         proxy = &no_settings;
     load_proxy(config, proxy, loading->faults);
     inherit(loading, proxy);
-    grounding_files_load(loading);
+    grounding_files_load(loading, proxy);
     for (size_t i = 0; i < root->count; i++)
         load_section(loading, proxy, &root->children[i]);
 }

@@ -7,8 +7,6 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <strings.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 /* One value on its way into a struct. Messages never quote it: it may be a secret. */
 struct setting {
@@ -108,15 +106,7 @@ static bool load_file(const struct setting *setting)
     if (!load_path(setting))
         return false;
     const char *path = *(char **)setting->slot;
-    if (!path)
-        return true;
-    struct stat status;
-    bool found = stat(path, &status) == 0 && access(path, R_OK) == 0;
-    if (found && !S_ISDIR(status.st_mode))
-        return true;
-    return faults_add(setting->faults, setting->node->line, "could not read %s \"%s\": %s",
-                      setting->field->name, origin_shown(setting->node, path),
-                      strerror(found ? EISDIR : errno));
+    return !path || form_check_file(setting->node, path, setting->faults);
 }
 
 static int index_of(struct slice word, const char *const *words)
@@ -388,6 +378,13 @@ unsigned form_line(const struct node *map, const char *key)
 {
     const struct node *member = form_member(map, key);
     return member ? member->line : map->line;
+}
+
+bool form_check_file(const struct node *member, const char *path, struct faults *faults)
+{
+    return origin_can_read(path) ||
+           faults_add(faults, member->line, "could not read %s \"%s\": %s", member->key,
+                      origin_shown(member, path), strerror(errno));
 }
 
 void form_refuse(const struct node *map, const char *key, struct error *error,

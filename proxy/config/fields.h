@@ -39,6 +39,9 @@ void names_add(struct buffer *names, const char *name);
 bool names_refuse(struct buffer *names, struct faults *faults, unsigned line, const char *what,
                   const char *name);
 
+/* Whether a file that a member names can be read. If not, that is reported. */
+bool form_check_file(const struct node *member, const char *path, struct faults *faults);
+
 /* Reports an error about a member's value, and shows nothing that came from the environment. */
 void form_refuse(const struct node *map, const char *key, struct error *error,
                  struct faults *faults);

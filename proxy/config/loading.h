@@ -14,7 +14,7 @@ struct loading {
 };
 
 /* Adds the Sources and rules of every YAML file, once [proxy] is loaded. */
-void grounding_files_load(struct loading *loading);
+void grounding_files_load(struct loading *loading, const struct node *proxy);
 void grounding_files_clear(struct config *config);
 
 /*

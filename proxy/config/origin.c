@@ -30,6 +30,25 @@ bool origin_read(struct faults *faults, struct buffer *contents)
     return !contents->failed || faults_no_memory(faults);
 }
 
+struct node *origin_parse(struct faults *faults, struct slice text)
+{
+    unsigned line = 0;
+    struct error error;
+    struct node *root = document_parse(text, &line, &error);
+    if (!root)
+        faults_add_error(faults, line, &error);
+    return root;
+}
+
+struct node *origin_read_document(struct faults *faults)
+{
+    struct buffer text = {0};
+    struct node *root =
+        origin_read(faults, &text) ? origin_parse(faults, buffer_slice(&text)) : NULL;
+    buffer_clear(&text);
+    return root;
+}
+
 static char *take(struct faults *faults, struct buffer *text)
 {
     char *taken = buffer_take_string(text);
@@ -55,6 +74,15 @@ char *origin_path(struct faults *faults, const char *path)
     }
     buffer_printf(&whole, "%.*s%s", last ? (int)(last - file) + 1 : 0, file, path);
     return take(faults, &whole);
+}
+
+bool origin_can_read(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) < 0)
+        return false;
+    errno = EISDIR;
+    return !S_ISDIR(status.st_mode) && access(path, R_OK) == 0;
 }
 
 bool origin_can_replace(const char *path)
@@ -145,6 +173,11 @@ char *origin_expand(struct faults *faults, unsigned line, struct slice text, ori
     return NULL;
 }
 
+bool origin_refers(const struct node *written)
+{
+    return written && written->text && strcasestr(written->text, REFERENCE_START);
+}
+
 bool origin_ends_in_reference(struct slice text)
 {
     const char *last = memrchr(text.data, '$', text.size);
@@ -164,9 +197,7 @@ bool origin_ends_in_shell_variable(struct slice text)
 
 const char *origin_shown(const struct node *written, const char *value)
 {
-    bool refers =
-        written && written->kind == NODE_SCALAR && strcasestr(written->text, REFERENCE_START);
-    return refers ? written->text : value;
+    return origin_refers(written) ? written->text : value;
 }
 
 void origin_conceal(const struct node *written, struct error *error)

@@ -132,12 +132,43 @@ static void check_for_pastes(const struct source *source, const struct form *for
     }
 }
 
+static bool note_concealed(struct source *source, const struct node *written, const char *value)
+{
+    return !value || !origin_refers(written) ||
+           pairs_set(&source->concealed, slice_of(value), slice_of(written->text));
+}
+
+/* Secrets are left out: no driver quotes one, and a gap in a known message would give it away. */
+static bool note_variables(struct source *source, const struct field *field,
+                           const struct node *written)
+{
+    const void *slot = (const char *)source + field->offset;
+    if (field->type == FIELD_TEXT || field->type == FIELD_FILE)
+        return note_concealed(source, written, *(char *const *)slot);
+    if (field->type != FIELD_LIST || !written)
+        return true;
+    /* An empty item is dropped, so any item may be the value of the first reference. */
+    const struct node *referring = written;
+    for (size_t i = 0; i < written->count && !origin_refers(referring); i++)
+        referring = &written->children[i];
+    const struct strings *list = slot;
+    bool ok = true;
+    for (size_t i = 0; i < list->count; i++)
+        ok &= note_concealed(source,
+                             list->count == written->count ? &written->children[i] : referring,
+                             list->items[i]);
+    return ok;
+}
+
 static bool fill(struct source *source, const struct node *map, struct faults *faults)
 {
     struct form form = form_of(source->adapter);
     size_t known = faults->count;
     form_load(&form, source, map, faults);
     check_for_pastes(source, &form, map, faults);
+    for (const struct field *field = source->adapter->fields; field->name; field++)
+        if (!note_variables(source, field, form_member(map, field->name)))
+            faults_no_memory(faults);
     bool ok = faults->count == known;
     if (!source->require_read_only)
         faults_add(faults, form_line(map, "require_read_only"),
@@ -161,6 +192,7 @@ static void settle(struct loading *loading, struct listing *listing, unsigned li
     if (!fingerprint_take(&form, source, &listing->fingerprint)) {
         faults_no_memory(loading->faults);
     } else if (old && old->source->adapter == source->adapter &&
+               old->source->concealed.count == source->concealed.count &&
                memcmp(&old->fingerprint, &listing->fingerprint, sizeof(old->fingerprint)) == 0) {
         listing->source = source_retain(old->source);
         source_release(source);
@@ -267,6 +299,7 @@ void source_release(struct source *source)
         source->adapter->dispose(source);
     struct form form = form_of(source->adapter);
     form_clear(&form, source);
+    pairs_clear(&source->concealed);
     free(source->name);
     free(source);
 }

@@ -7,12 +7,7 @@
 #include "proxy/ground/inquiry.h"
 #include "proxy/ground/lone.h"
 
-#include <stdio.h>
 #include <stdlib.h>
-
-enum {
-    EXIT_FAULTY = 2
-};
 
 /* From 1970 to 2000, where PostgreSQL's binary times start. */
 static const int64_t POSTGRES_EPOCH = INT64_C(946684800) * 1000000;
@@ -34,17 +29,17 @@ struct suite {
     struct config *config;
     struct rule_case *cases;
     size_t count;
-    struct faults faults;
+    struct faults *faults;
     struct worker worker; /* it has a loop only if Sources may be asked */
 };
 
 static void load_rule(struct suite *suite, struct rule_case *item, const struct node *tool)
 {
-    const char *name = shape_text(tool, &suite->faults);
+    const char *name = shape_text(tool, suite->faults);
 
     item->rule = name ? rules_find(suite->config->rules, slice_of(name)) : NULL;
     if (name && !item->rule)
-        faults_unknown(&suite->faults, tool->line, "rule", name, NULL);
+        faults_unknown(suite->faults, tool->line, "rule", name, NULL);
 }
 
 /* A member that may be left out or left empty, and is otherwise a map. */
@@ -97,12 +92,12 @@ static int64_t load_now(const struct node *now, struct faults *faults)
 
 static void load_fixtures(struct suite *suite, struct rule_case *item, const struct node *node)
 {
-    item->fixtures = optional_map(node, "fixtures", &suite->faults);
+    item->fixtures = optional_map(node, "fixtures", suite->faults);
     for (size_t i = 0; item->fixtures && i < item->fixtures->count; i++) {
         const struct node *fixture = &item->fixtures->children[i];
         if (!config_source(suite->config, slice_of(fixture->key)))
-            faults_unknown(&suite->faults, fixture->line, "source", fixture->key, NULL);
-        fixture_vet(fixture, item->rule, &suite->faults);
+            faults_unknown(suite->faults, fixture->line, "source", fixture->key, NULL);
+        fixture_vet(fixture, item->rule, suite->faults);
     }
 }
 
@@ -110,7 +105,7 @@ static void load_case(struct suite *suite, struct rule_case *item, const struct 
 {
     static const char *const keys[] = {"name",     "tool",   "args",   "context",     "now",
                                        "fixtures", "expect", "reason", "description", NULL};
-    struct faults *faults = &suite->faults;
+    struct faults *faults = suite->faults;
 
     if (!shape_map(node, "a case", keys, faults))
         return;
@@ -128,10 +123,14 @@ static bool load_suite(struct suite *suite, const struct node *root)
 {
     static const char *const keys[] = {"schema_version", "cases", NULL};
     static const char *const versions[] = {"1", NULL};
-    struct faults *faults = &suite->faults;
+    struct faults *faults = suite->faults;
 
-    if (!shape_map(root, "a cases file", keys, faults))
+    if (!shape_map(root, "a cases file", NULL, faults))
         return false;
+    for (const struct node *part = root->children; part < root->children + root->count; part++)
+        if (strcmp(part->key, keys[0]) != 0 && strcmp(part->key, keys[1]) != 0 &&
+            !node_is_extension(part))
+            faults_unknown(faults, part->line, "key", part->key, keys);
     shape_choice(shape_required(root, "schema_version", faults), versions, faults);
     const struct node *cases = shape_required(root, "cases", faults);
     if (!cases)
@@ -212,63 +211,42 @@ static bool run_case(struct suite *suite, const struct rule_case *item, struct e
     return ok;
 }
 
-static int run_suite(struct suite *suite)
+static bool run_suite(struct suite *suite, FILE *out)
 {
     size_t failed = 0;
 
     for (size_t i = 0; i < suite->count; i++) {
         struct error error;
         if (run_case(suite, &suite->cases[i], &error)) {
-            printf("PASS  %s\n", suite->cases[i].name);
+            (void)fprintf(out, "PASS  %s\n", suite->cases[i].name);
             continue;
         }
-        printf("FAIL  %s: %s\n", suite->cases[i].name, error.message);
+        (void)fprintf(out, "FAIL  %s: %s\n", suite->cases[i].name, error.message);
         failed++;
     }
-    printf("%zu passed, %zu failed\n", suite->count - failed, failed);
-    return failed ? EXIT_FAILURE : EXIT_SUCCESS;
+    (void)fprintf(out, "%zu passed, %zu failed\n", suite->count - failed, failed);
+    return failed == 0;
 }
 
-static int run_live(struct suite *suite)
+static bool run_live(struct suite *suite, FILE *out)
 {
-    if (!lone_open(&suite->worker, suite->config)) {
-        faults_no_memory(&suite->faults);
-        return EXIT_FAILURE;
-    }
-    int status = run_suite(suite);
+    if (!lone_open(&suite->worker, suite->config))
+        return faults_no_memory(suite->faults);
+    bool passed = run_suite(suite, out);
     lone_close(&suite->worker);
-    return status;
+    return passed;
 }
 
-static struct node *read_document(struct faults *faults)
+bool cases_run(struct config *config, bool live_sources, FILE *out, struct faults *faults)
 {
-    struct buffer text = {0};
-    struct node *root = NULL;
-    struct error error;
-    unsigned line = 0;
+    struct suite suite = {.config = config, .faults = faults};
+    struct node *root = origin_read_document(faults);
+    bool passed = root && load_suite(&suite, root) &&
+                  (live_sources ? run_live(&suite, out) : run_suite(&suite, out));
 
-    if (origin_read(faults, &text)) {
-        root = document_parse(buffer_slice(&text), &line, &error);
-        if (!root)
-            faults_add_error(faults, line, &error);
-    }
-    buffer_clear(&text);
-    return root;
-}
-
-int cases_run(struct config *config, const char *path, bool live_sources)
-{
-    struct suite suite = {.config = config, .faults.file = path};
-    struct node *root = read_document(&suite.faults);
-    int status = EXIT_FAULTY;
-
-    if (root && load_suite(&suite, root))
-        status = live_sources ? run_live(&suite) : run_suite(&suite);
-    (void)fprintf(stderr, "%.*s", SLICE_ARGS(buffer_slice(&suite.faults.text)));
     for (size_t i = 0; i < suite.count; i++)
         action_clear(&suite.cases[i].action);
     free(suite.cases);
-    faults_clear(&suite.faults);
     document_free(root);
-    return status;
+    return passed;
 }

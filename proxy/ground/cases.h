@@ -3,8 +3,10 @@
 
 #include "proxy/config/config.h"
 
+#include <stdio.h>
+
 /*
- * Prints a line for each case and totals; faults in the file go to stderr. With `live_sources`, a
- * Source that a case has no fixture for is asked. Returns the exit status.
+ * Runs the cases of faults->file, unless it has faults, and prints a line for each and totals. With
+ * `live_sources`, a Source that a case has no fixture for is asked. Whether they all passed.
  */
-int cases_run(struct config *config, const char *path, bool live_sources);
+bool cases_run(struct config *config, bool live_sources, FILE *out, struct faults *faults);

@@ -1,6 +1,7 @@
 /* The life of one upstream connection: opening, working, moving and closing. */
 #include "proxy/pool/internal.h"
 
+#include "adapters/conceal.h"
 #include "proxy/watch/watch.h"
 #include "runtime/log.h"
 
@@ -181,6 +182,8 @@ static void connect_link(struct job *job)
 {
     struct slot *slot = CONTAINER_OF(job, struct slot, job);
     slot->link = adapter_of(slot)->connect(slot->pool->source, &slot->error);
+    if (!slot->link)
+        conceal_settings(slot->pool->source, &slot->error);
 }
 
 static void report_failure(struct pool *pool, int64_t began, const struct error *error)

@@ -8,9 +8,9 @@
 #include "proxy/watch/watch.h"
 #include "runtime/log.h"
 
-static void answer(struct reload *reload)
+static void answer(struct reload *reload, struct slice reason)
 {
-    watch_configuration(reload->staff, reload->applied);
+    watch_configuration(reload->staff, reload->applied, reason);
     /* A loop that is stopping still runs what is deferred. */
     if (reload->loop == reload->staff->home)
         loop_defer(reload->loop, &reload->done);
@@ -26,7 +26,7 @@ static void come_home(struct task *task)
     config_release(reload->config);
     loop_release(reload->staff->home);
     reload->applied = true;
-    answer(reload);
+    answer(reload, SLICE(""));
 }
 
 static void visit(struct task *task);
@@ -60,8 +60,11 @@ static void refuse(struct reload *reload, const struct faults *faults)
         log_line(LOG_LEVEL_ERROR, "%.*s", SLICE_ARGS(line));
         rest = slice_after(rest, line.size + 1);
     }
+    struct buffer reason = {0};
+    faults_put_summary(faults, &reason);
     reload->faults = faults->text;
-    answer(reload);
+    answer(reload, buffer_slice(&reason));
+    buffer_clear(&reason);
 }
 
 /* All that can fail. */

@@ -127,13 +127,14 @@ void watch_reload_request(struct worker *worker, const struct caller *caller)
     audit_add(worker->staff->instruments->audit, worker->index, &entry);
 }
 
-void watch_configuration(struct staff *staff, bool applied)
+void watch_configuration(struct staff *staff, bool applied, struct slice reason)
 {
     struct instruments *instruments = staff->instruments;
 
     count(instruments, instruments->home, applied ? TALLY_RELOADS_OK : TALLY_RELOADS_FAILED);
     audit_add(instruments->audit, instruments->home,
-              &(struct audit_entry){"configuration", applied ? "ok" : "error"});
+              &(struct audit_entry){"configuration", applied ? "ok" : "error",
+                                    .texts[ENTRY_REASON] = reason});
 }
 
 void watch_console(struct staff *staff, const char *user, const char *address, const char *action,

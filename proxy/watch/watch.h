@@ -56,7 +56,7 @@ void watch_reload_request(struct worker *worker, const struct caller *caller);
 /* The last two are called on the main thread instead. */
 
 /* A reload has been tried. The faults are left out, since they may quote a file. */
-void watch_configuration(struct staff *staff, bool applied);
+void watch_configuration(struct staff *staff, bool applied, struct slice reason);
 
 /* Something done in the console. `action` is a few words, such as "login" or "save source NAME". */
 void watch_console(struct staff *staff, const char *user, const char *address, const char *action,

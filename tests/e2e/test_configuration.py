@@ -144,6 +144,7 @@ def test_a_fault_in_the_yaml_file(check, yaml, fault):
     (proxy_with("trusted_proxies = ${env:X}"), YAML),
     (proxy_with("audit_log = ${env:X}/a"), YAML),
     (proxy_with("console_file = ${env:X}/a"), YAML),
+    (INI.replace("grounding.yaml", "${env:X}"), YAML),
     (INI.replace("billing", "${env:X}"), YAML),
     (INI + "match = ${env:X}", YAML),
     (INI, YAML.replace("billing.db", "${env:X}")),
@@ -195,7 +196,8 @@ def test_every_fault_is_listed_at_once(check):
 
 def test_several_files_share_their_sources(check, tmp_path):
     ini = INI.replace("grounding.yaml", "grounding.yaml, more/sources.yaml")
-    assert check(ini, RULE) == ["sources.yaml: could not open the file: No such file or directory"]
+    assert check(ini, RULE) == [f'groundwire.ini:2: could not read grounding '
+                                f'"{tmp_path}/more/sources.yaml": No such file or directory']
     (tmp_path / "more").mkdir()
     (tmp_path / "more" / "sources.yaml").write_text(
         "x-common: &lite {adapter: sqlite, path: ../billing.db}\nsources: {billing: {<<: *lite}}")
