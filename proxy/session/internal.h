@@ -74,7 +74,6 @@ enum transaction_state {
 struct transaction {
     enum transaction_state state;
     struct transaction_modes modes;
-    uint16_t savepoint_count;
     bool has_snapshot; /* so its modes can no longer change */
     bool has_run;      /* a statement has, so the next is within a pipeline */
     bool has_clock;    /* a statement has read its clock, which is the lease's */
@@ -226,6 +225,8 @@ void session_ready(struct session *session);
 /* Changes what one thing counts for against the session's limit, from `*charged` to `bytes`. */
 MUST_CHECK bool session_charge(struct session *session, uint32_t *charged, size_t bytes,
                                struct error *error);
+/* The same, if that is less. */
+void session_refund(struct session *session, uint32_t *charged, size_t bytes);
 
 static inline struct buffer *session_output(struct session *session)
 {
@@ -337,11 +338,9 @@ struct prepared *prepared_find(const struct session *session, struct slice name)
 struct prepared *prepared_add(struct session *session, struct slice name, struct judged *judged,
                               const struct statement *statement, struct slice types,
                               struct error *error);
-/* The first forgets the columns; the second adds them. */
-MUST_CHECK bool prepared_set_types(struct session *session, struct prepared *prepared,
-                                   struct slice types, struct error *error);
-MUST_CHECK bool prepared_set_columns(struct session *session, struct prepared *prepared,
-                                     struct message columns, struct error *error);
+/* Keeps what the Source says of it. A failure changes nothing. */
+MUST_CHECK bool prepared_describe(struct session *session, struct prepared *prepared,
+                                  struct slice types, struct message columns, struct error *error);
 struct slice prepared_types(const struct prepared *prepared);
 struct slice prepared_columns(const struct prepared *prepared);
 /* NULL is harmless, here and in portal_drop(). */
@@ -361,6 +360,8 @@ struct slice portal_upstream_name(const struct portal *portal);
 void portal_close_upstream(struct session *session, struct slice name);
 /* Counts what it now holds against the session. */
 MUST_CHECK bool portal_charge(struct session *session, struct portal *portal, struct error *error);
+/* Drops that many bytes of its rows, and their memory with the last. */
+void portal_consume(struct session *session, struct portal *portal, size_t size);
 void portal_drop(struct session *session, struct portal *portal);
 /* Drops those made since that savepoint was set; all, for 0. */
 void portals_drop_since(struct session *session, uint64_t savepoint);

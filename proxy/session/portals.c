@@ -8,6 +8,7 @@
 enum {
     MOST_SPARE_PORTALS = 256,
     NAME_BYTES = 63, /* PostgreSQL ignores the rest of a name */
+    MOST_CLOSED_BYTES = 2 * LIMIT_PORTALS * (NAME_BYTES + 1),
 };
 
 static struct slice significant(struct slice name)
@@ -55,38 +56,38 @@ struct slice prepared_columns(const struct prepared *prepared)
     return slice_after(buffer_slice(&prepared->data), prepared->types_size);
 }
 
-static bool recharge(struct session *session, struct prepared *prepared, struct error *error)
+static bool charge(struct session *session, struct prepared *prepared, const struct buffer *data,
+                   struct error *error)
 {
-    size_t bytes = prepared->judged->script->bytes + buffer_size(&prepared->data);
-
-    if (prepared->data.failed)
+    if (data->failed)
         return error_no_memory(error);
-    return session_charge(session, &prepared->charged, bytes, error);
+    return session_charge(session, &prepared->charged,
+                          prepared->judged->script->bytes + buffer_size(data), error);
 }
 
-bool prepared_set_types(struct session *session, struct prepared *prepared, struct slice types,
-                        struct error *error)
+bool prepared_describe(struct session *session, struct prepared *prepared, struct slice types,
+                       struct message columns, struct error *error)
 {
-    buffer_reset(&prepared->data);
-    buffer_put(&prepared->data, types);
-    prepared->types_size = (uint32_t)buffer_size(&prepared->data);
-    prepared->described = false;
-    return recharge(session, prepared, error);
-}
+    struct buffer data = {0};
 
-bool prepared_set_columns(struct session *session, struct prepared *prepared,
-                          struct message columns, struct error *error)
-{
-    message_put(&prepared->data, columns);
-    prepared->described = !prepared->data.failed;
-    return recharge(session, prepared, error);
+    buffer_put(&data, types);
+    message_put(&data, columns);
+    if (!charge(session, prepared, &data, error)) {
+        buffer_clear(&data);
+        return false;
+    }
+    buffer_clear(&prepared->data);
+    prepared->data = data;
+    prepared->types_size = (uint32_t)types.size;
+    prepared->described = true;
+    return true;
 }
 
 void prepared_drop(struct session *session, struct prepared *prepared)
 {
     if (!prepared)
         return;
-    session->bytes -= prepared->charged;
+    session_refund(session, &prepared->charged, 0);
     delist(&session->prepared, &prepared->entry, &prepared->place);
     judged_release(prepared->judged);
     buffer_clear(&prepared->data);
@@ -148,7 +149,11 @@ struct prepared *prepared_add(struct session *session, struct slice name, struct
     judged_release(prepared->judged);
     prepared->judged = judged;
     prepared->statement = statement;
-    if (prepared_set_types(session, prepared, types, error))
+    prepared->types_size = (uint32_t)types.size;
+    prepared->described = false;
+    buffer_recycle(&prepared->data);
+    buffer_put(&prepared->data, types);
+    if (charge(session, prepared, &prepared->data, error))
         return prepared;
     prepared_drop(session, prepared);
     return NULL;
@@ -171,17 +176,33 @@ struct slice portal_upstream_name(const struct portal *portal)
 
 void portal_close_upstream(struct session *session, struct slice name)
 {
-    buffer_put_string(&session->transaction.closed_portals, name);
+    struct buffer *names = &session->transaction.closed_portals;
+
+    for (struct cursor cursor = cursor_on(buffer_slice(names)); cursor.rest.size && !cursor.failed;)
+        if (slice_equal(cursor_string(&cursor), name))
+            return;
+    buffer_put_string(names, name);
+}
+
+static size_t bytes_in(const struct portal *portal)
+{
+    return portal->judged->script->bytes + buffer_size(&portal->data) +
+           buffer_size(&portal->columns) + portal->rows.end;
 }
 
 bool portal_charge(struct session *session, struct portal *portal, struct error *error)
 {
-    size_t bytes = portal->judged->script->bytes + buffer_size(&portal->data) +
-                   buffer_size(&portal->columns) + portal->rows.end;
-
-    if (portal->data.failed || portal->columns.failed || portal->rows.failed)
+    if (portal->rows.failed)
         return error_no_memory(error);
-    return session_charge(session, &portal->charged, bytes, error);
+    return session_charge(session, &portal->charged, bytes_in(portal), error);
+}
+
+void portal_consume(struct session *session, struct portal *portal, size_t size)
+{
+    buffer_consume(&portal->rows, size);
+    if (buffer_size(&portal->rows) == 0)
+        buffer_recycle(&portal->rows);
+    session_refund(session, &portal->charged, bytes_in(portal));
 }
 
 void portal_free(struct portal *portal)
@@ -217,7 +238,7 @@ void portal_drop(struct session *session, struct portal *portal)
         portal_close_upstream(session, portal_upstream_name(portal));
     if (session->exchange && session->exchange->portal == portal)
         session->exchange->portal = NULL;
-    session->bytes -= portal->charged;
+    session_refund(session, &portal->charged, 0);
     delist(&session->portals, &portal->entry, &portal->place);
     recycle(session->worker->sessions, portal);
 }
@@ -244,7 +265,9 @@ bool portal_check_new(const struct session *session, struct slice name, struct e
     if (portal_find(session, name))
         return error_set(error, SQLSTATE_DUPLICATE_PORTAL, "cursor \"%.*s\" already exists",
                          SLICE_ARGS(name));
-    if (name.size && session->portals.count == LIMIT_PORTALS)
+    /* Those that failed may be open upstream, until some request succeeds in closing them. */
+    if (name.size && (session->portals.count == LIMIT_PORTALS ||
+                      buffer_size(&session->transaction.closed_portals) > MOST_CLOSED_BYTES))
         return error_set(error, SQLSTATE_PAST_LIMIT,
                          "a client may have at most %d portals and cursors", LIMIT_PORTALS);
     return true;

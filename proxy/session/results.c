@@ -55,8 +55,7 @@ static bool is_matched(const struct exchange *exchange, struct slice description
     const struct match *match = exchange->session->caller.match;
     unsigned flags = exchange->statement->flags;
 
-    if (!match || exchange->request.goal != REQUEST_EXECUTE ||
-        !statement_reads_data(exchange->statement))
+    if (!match || !statement_reads_data(exchange->statement))
         return false;
     if (!(flags & STATEMENT_PROBE))
         return true;
@@ -104,7 +103,10 @@ static bool check_columns(struct portal *portal, struct message message, struct 
     }
     buffer_reset(&portal->columns);
     message_put(&portal->columns, message);
-    return !portal->columns.failed || error_no_memory(error);
+    if (!portal->columns.failed)
+        return true;
+    buffer_reset(&portal->columns); /* a failed portal can still be described */
+    return error_no_memory(error);
 }
 
 static void pay_columns(struct exchange *exchange)
@@ -121,19 +123,19 @@ static bool on_columns(struct exchange *exchange, struct message message, struct
 {
     struct session *session = exchange->session;
 
-    results_pay(session, OWED_PARSE);
     if (exchange->prepared)
-        return prepared_set_types(session, exchange->prepared, buffer_slice(&exchange->changes),
-                                  error) &&
-               prepared_set_columns(session, exchange->prepared, message, error);
+        return prepared_describe(session, exchange->prepared, buffer_slice(&exchange->changes),
+                                 message, error);
+    results_pay(session, OWED_PARSE);
     if (!check_columns(exchange->portal, message, error))
         return false;
+    if (exchange->request.goal != REQUEST_EXECUTE)
+        return true;
     results_pay(session, OWED_BIND);
     /* In a Query, anything but a SELECT runs to its end before its columns are sent. */
     if (!session->in_query || exchange->statement->kind == STATEMENT_QUERY)
         pay_columns(exchange);
-    if (exchange->request.goal == REQUEST_EXECUTE)
-        statement_warn(session, exchange->statement);
+    statement_warn(session, exchange->statement);
     return begin_match(exchange, message, error);
 }
 
@@ -147,7 +149,8 @@ static bool on_parameters(struct exchange *exchange, struct message message, str
 static bool on_parsed(struct exchange *exchange, struct message message, struct error *error)
 {
     (void)message, (void)error;
-    results_pay(exchange->session, OWED_PARSE);
+    if (exchange->portal)
+        results_pay(exchange->session, OWED_PARSE);
     return true;
 }
 
@@ -313,8 +316,7 @@ void results_take(struct exchange *exchange, struct message message)
 
 void results_send_held(struct exchange *exchange)
 {
-    struct buffer *rows = &exchange->portal->rows;
-    struct slice held = buffer_slice(rows);
+    struct slice held = buffer_slice(&exchange->portal->rows);
     struct slice rest = held;
     struct message message = {0};
 
@@ -325,7 +327,7 @@ void results_send_held(struct exchange *exchange)
         mark_failed(exchange, message_error_field(message.body, 'C'));
     held.size -= rest.size;
     buffer_put(session_output(exchange->session), held);
-    buffer_consume(rows, held.size);
+    portal_consume(exchange->session, exchange->portal, held.size);
 }
 
 /* Writes how the Execute ended. A portal that is resumed counts only this Execute's rows. */
@@ -388,6 +390,23 @@ static bool finish_execute(struct exchange *exchange, struct error *error)
     return true;
 }
 
+/* Only now is it paid: an error after that would seem to answer the client's next message. */
+static bool finish_check(struct exchange *exchange)
+{
+    results_pay(exchange->session, OWED_PARSE | OWED_BIND);
+    if (exchange->portal)
+        pay_columns(exchange);
+    return true;
+}
+
+static bool finish(struct exchange *exchange, struct error *error)
+{
+    if (exchange->request.lease)
+        buffer_reset(&exchange->session->transaction.closed_portals);
+    return exchange->request.goal == REQUEST_EXECUTE ? finish_execute(exchange, error)
+                                                     : finish_check(exchange);
+}
+
 static void report(const struct exchange *exchange)
 {
     const struct session *session = exchange->session;
@@ -409,10 +428,7 @@ void results_finish(struct exchange *exchange)
     struct error error;
 
     exchange_stop(exchange);
-    if (exchange->state != EXCHANGE_FAILED && exchange->request.lease)
-        buffer_reset(&session->transaction.closed_portals);
-    if (exchange->state != EXCHANGE_FAILED && exchange->request.goal == REQUEST_EXECUTE &&
-        !finish_execute(exchange, &error))
+    if (exchange->state != EXCHANGE_FAILED && !finish(exchange, &error))
         results_fail(exchange, &error);
 
     bool failed = exchange->state == EXCHANGE_FAILED;
@@ -420,7 +436,7 @@ void results_finish(struct exchange *exchange)
         report(exchange);
     if (failed && exchange->portal) {
         exchange->portal->state = PORTAL_FAILED;
-        buffer_clear(&exchange->portal->rows);
+        portal_consume(session, exchange->portal, buffer_size(&exchange->portal->rows));
     }
     exchange_drop(exchange);
     session_enter(session, SESSION_READING);

@@ -3,6 +3,7 @@
 
 #include "protocol/limits.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 void session_enter(struct session *session, enum session_state state)
@@ -23,6 +24,14 @@ bool session_charge(struct session *session, uint32_t *charged, size_t bytes, st
     session->bytes += (uint32_t)bytes - *charged;
     *charged = (uint32_t)bytes;
     return true;
+}
+
+void session_refund(struct session *session, uint32_t *charged, size_t bytes)
+{
+    if (bytes >= *charged)
+        return;
+    session->bytes -= *charged - (uint32_t)bytes;
+    *charged = (uint32_t)bytes;
 }
 
 void session_ready(struct session *session)
@@ -123,6 +132,7 @@ static void let_go(struct session *session)
     settings_assign(&session->lasting, NULL);
     settings_assign(&session->current, NULL);
     settings_assign(&session->reported, NULL);
+    assert(session->bytes == 0);
     sessions_remove(session);
 }
 

@@ -13,6 +13,7 @@ struct savepoint {
     uint64_t serial;
     struct settings *lasting;
     struct settings *current;
+    uint32_t depth; /* from 1 */
     uint32_t charged;
     char name[];
 };
@@ -110,8 +111,7 @@ static void pop_savepoint(struct session *session)
     struct savepoint *savepoint = session->transaction.savepoints;
 
     session->transaction.savepoints = savepoint->outer;
-    session->transaction.savepoint_count--;
-    session->bytes -= savepoint->charged;
+    session_refund(session, &savepoint->charged, 0);
     settings_assign(&savepoint->lasting, NULL);
     settings_assign(&savepoint->current, NULL);
     free(savepoint);
@@ -163,7 +163,7 @@ bool savepoint_set(struct session *session, const char *name, struct error *erro
     const struct savepoint *outer = transaction->savepoints;
     size_t size = strlen(name) + 1;
 
-    if (transaction->savepoint_count == LIMIT_SAVEPOINTS)
+    if (outer && outer->depth == LIMIT_SAVEPOINTS)
         return error_set(error, SQLSTATE_PAST_LIMIT, "a transaction may have at most %d savepoints",
                          LIMIT_SAVEPOINTS);
     struct savepoint *savepoint = calloc(1, sizeof *savepoint + size);
@@ -177,11 +177,11 @@ bool savepoint_set(struct session *session, const char *name, struct error *erro
     }
     memcpy(savepoint->name, name, size);
     savepoint->outer = transaction->savepoints;
+    savepoint->depth = outer ? outer->depth + 1 : 1;
     savepoint->serial = ++transaction->savepoint_serial;
     settings_assign(&savepoint->lasting, session->lasting);
     settings_assign(&savepoint->current, session->current);
     transaction->savepoints = savepoint;
-    transaction->savepoint_count++;
     return true;
 }
 
