@@ -7,8 +7,12 @@ else
   )
 endif
 
+# What a target needs besides its own file.
+extras = {}
+subdir('session')
+
 foreach path : run_command('find', '.', '-name', '*_fuzz.c', check: true).stdout().split()
   name = path.split('/')[1].split('_fuzz')[0]
-  program = executable('fuzz_' + name, path, dependencies: [proxy, driver])
+  program = executable('fuzz_' + name, path, dependencies: [proxy, driver, extras.get(name, [])])
   test('fuzz_' + name, program, args: meson.current_source_dir() / 'corpus' / name, timeout: 120)
 endforeach
