@@ -36,7 +36,9 @@ if get_option('optimization') != '0' and get_option('b_sanitize') == 'none'
 endif
 
 # libpg_query carries copies of libc's and libpq's functions, which must not replace the originals.
-add_project_link_arguments('-Wl,--exclude-libs,ALL', '-Wl,-z,relro,-z,now', language: 'c')
+# Clang's sanitizers are static libraries too, and their malloc must.
+hidden = get_option('fuzz') ? 'libpg_query.a' : 'ALL'
+add_project_link_arguments('-Wl,--exclude-libs,' + hidden, '-Wl,-z,relro,-z,now', language: 'c')
 
 root = include_directories('.')
 
