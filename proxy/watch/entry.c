@@ -3,20 +3,38 @@
 #include "policy/document/document.h"
 #include "policy/guard/guard.h"
 #include "protocol/cursor.h"
+#include "protocol/values/decimal.h"
 #include "protocol/values/moment.h"
 
-#include <inttypes.h>
 #include <time.h>
 
-static const char *const keys[ENTRY_TEXTS] = {
-    [ENTRY_USER] = "user",         [ENTRY_ADDRESS] = "address",     [ENTRY_SOURCE] = "source",
-    [ENTRY_RULE] = "rule",         [ENTRY_MODE] = "mode",           [ENTRY_REASON] = "reason",
-    [ENTRY_SQLSTATE] = "sqlstate", [ENTRY_STATEMENT] = "statement",
+#define OPENING(key)                      \
+    {                                     \
+        ",\"" key "\":\"", sizeof key + 4 \
+    }
+
+static const struct slice openings[ENTRY_TEXTS] = {
+    [ENTRY_USER] = OPENING("user"),         [ENTRY_ADDRESS] = OPENING("address"),
+    [ENTRY_SOURCE] = OPENING("source"),     [ENTRY_RULE] = OPENING("rule"),
+    [ENTRY_MODE] = OPENING("mode"),         [ENTRY_REASON] = OPENING("reason"),
+    [ENTRY_SQLSTATE] = OPENING("sqlstate"), [ENTRY_STATEMENT] = OPENING("statement"),
 };
+
+static bool needs_no_escape(struct slice text)
+{
+    for (const char *c = text.data; c < text.data + text.size; c++)
+        if ((signed char)*c < ' ' || *c == '"' || *c == '\\')
+            return false;
+    return true;
+}
 
 /* JSON must be UTF-8, which a client's text need not be. */
 static void put_text(struct buffer *out, struct slice text)
 {
+    if (needs_no_escape(text)) {
+        buffer_put(out, text);
+        return;
+    }
     if (slice_is_utf8(text)) {
         node_put_escaped(out, text);
         return;
@@ -27,28 +45,26 @@ static void put_text(struct buffer *out, struct slice text)
     }
 }
 
-static void put_member(struct buffer *out, const char *key, struct slice text)
+static void put_member(struct buffer *out, struct slice opening, struct slice text)
 {
-    if (text.size == 0)
-        return;
-    buffer_put(out, SLICE(",\""));
-    buffer_put(out, slice_of(key));
-    buffer_put(out, SLICE("\":\""));
+    buffer_put(out, opening);
     put_text(out, text);
-    buffer_put_u8(out, '"');
+    buffer_put(out, SLICE("\""));
 }
 
 static void put_time(struct buffer *out, int64_t micros)
 {
     static _Thread_local time_t stamped;
-    static _Thread_local char stamp[32];
+    static _Thread_local char stamp[48];
     time_t seconds = micros / MICROS_PER_SECOND;
     struct tm parts;
 
     if (seconds != stamped || !*stamp)
-        (void)strftime(stamp, sizeof stamp, "%FT%T", gmtime_r(&seconds, &parts));
+        (void)strftime(stamp, sizeof stamp, ",\"time\":\"%FT%T.", gmtime_r(&seconds, &parts));
     stamped = seconds;
-    buffer_printf(out, ",\"time\":\"%s.%06" PRId64 "Z\"", stamp, micros % MICROS_PER_SECOND);
+    buffer_put(out, slice_of(stamp));
+    decimal_put(out, (uint64_t)(micros % MICROS_PER_SECOND), 6);
+    buffer_put(out, SLICE("Z\""));
 }
 
 /* What was cut off might have shown the quotes to be unbalanced, so none of them is trusted. */
@@ -57,7 +73,7 @@ static struct slice redact(const struct audit_entry *entry, struct buffer *scrat
     struct slice raw = entry->texts[ENTRY_STATEMENT];
 
     if (raw.size == 0)
-        return SLICE("");
+        return raw;
     /* The scratch keeps the last dialect, text and redaction, as a busy client repeats itself. */
     struct cursor last = cursor_on(buffer_slice(scratch));
     if (scratch->failed || cursor_u8(&last) != entry->dialect ||
@@ -74,21 +90,35 @@ static struct slice redact(const struct audit_entry *entry, struct buffer *scrat
     return literal ? (struct slice){text.data, (size_t)(literal + 1 - text.data)} : text;
 }
 
+static void put_duration(struct buffer *out, uint64_t micros)
+{
+    buffer_put(out, SLICE(",\"duration_ms\":"));
+    decimal_put(out, micros / 1000, 1);
+    buffer_put(out, SLICE("."));
+    decimal_put(out, micros % 1000, 3);
+}
+
+/* There is a line for each verdict, and printf would cost more than all the rest of it. */
 void audit_entry_put(struct buffer *out, const struct audit_entry *entry, uint64_t sequence,
                      struct buffer *scratch)
 {
-    buffer_printf(out, "{\"seq\":%" PRIu64, sequence);
+    buffer_put(out, SLICE("{\"seq\":"));
+    decimal_put(out, sequence, 1);
     put_time(out, entry->time);
-    put_member(out, "event", slice_of(entry->event));
-    put_member(out, "outcome", slice_of(entry->outcome));
-    for (size_t i = 0; i < ENTRY_TEXTS; i++)
-        put_member(out, keys[i], i == ENTRY_STATEMENT ? redact(entry, scratch) : entry->texts[i]);
+    put_member(out, (struct slice)OPENING("event"), slice_of(entry->event));
+    put_member(out, (struct slice)OPENING("outcome"), slice_of(entry->outcome));
+    for (size_t i = 0; i < ENTRY_TEXTS; i++) {
+        struct slice text = i == ENTRY_STATEMENT ? redact(entry, scratch) : entry->texts[i];
+        if (text.size)
+            put_member(out, openings[i], text);
+    }
     if (entry->cut)
         buffer_put(out, SLICE(",\"truncated\":true"));
     if (entry->timed)
-        buffer_printf(out, ",\"duration_ms\":%" PRId64 ".%03" PRId64, entry->took_us / 1000,
-                      entry->took_us % 1000);
-    if (entry->dropped)
-        buffer_printf(out, ",\"lines\":%" PRIu64, entry->dropped);
-    buffer_put_u8(out, '}');
+        put_duration(out, (uint64_t)entry->took_us);
+    if (entry->dropped) {
+        buffer_put(out, SLICE(",\"lines\":"));
+        decimal_put(out, entry->dropped, 1);
+    }
+    buffer_put(out, SLICE("}"));
 }

@@ -12,7 +12,8 @@ static uint64_t copy_in(struct lane *lane, uint64_t position, const void *bytes,
     size_t first = before_end(position, size);
 
     memcpy(lane->bytes + position % LANE_BYTES, bytes, first);
-    memcpy(lane->bytes, (const char *)bytes + first, size - first);
+    if (first < size)
+        memcpy(lane->bytes, (const char *)bytes + first, size - first);
     return position + size;
 }
 
@@ -21,7 +22,8 @@ static uint64_t copy_out(const struct lane *lane, uint64_t position, void *bytes
     size_t first = before_end(position, size);
 
     memcpy(bytes, lane->bytes + position % LANE_BYTES, first);
-    memcpy((char *)bytes + first, lane->bytes, size - first);
+    if (first < size)
+        memcpy((char *)bytes + first, lane->bytes, size - first);
     return position + size;
 }
 
@@ -71,7 +73,8 @@ void lane_take(struct lane *lane, struct parcel *parcel)
 
     for (size_t i = 0; i < ENTRY_TEXTS; i++) {
         parcel->entry.texts[i].data = parcel->texts[i];
-        position = copy_out(lane, position, parcel->texts[i], parcel->entry.texts[i].size);
+        if (parcel->entry.texts[i].size)
+            position = copy_out(lane, position, parcel->texts[i], parcel->entry.texts[i].size);
     }
     lane->taken = position;
 }
