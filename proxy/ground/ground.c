@@ -77,7 +77,7 @@ static void end(struct task *task)
     hand_over(grounding);
     if (grounding->request)
         grounding->request->done(grounding->request);
-    buffer_clear(&grounding->arguments);
+    loop_reclaim(grounding->worker->loop, &grounding->arguments);
     loop_reclaim(grounding->worker->loop, &grounding->replies);
     free(grounding);
 }
@@ -284,6 +284,7 @@ static bool start(struct grounding *grounding, struct error *error)
         describe(grounding);
         return true;
     }
+    loop_lend(grounding->worker->loop, &grounding->arguments);
     if (!signature_arguments(request, &grounding->arguments, given, error))
         return false;
     return (fetches ? start_fetch : start_trial)(grounding, given[0], given[1], given[2], error);

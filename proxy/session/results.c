@@ -314,6 +314,24 @@ void results_take(struct exchange *exchange, struct message message)
         results_fail(exchange, &error);
 }
 
+/* Many rows are not copied again: once the output is empty, their memory becomes the output. */
+static void send_rows(struct session *session, struct portal *portal, struct slice rows)
+{
+    struct buffer *out = session_output(session);
+    bool hands_over = rows.size >= SESSION_BATCH_BYTES && rows.size == buffer_size(&portal->rows);
+
+    if (hands_over)
+        stream_flush(&session->stream);
+    if (hands_over && buffer_size(out) == 0) {
+        loop_reclaim(session->worker->loop, out);
+        *out = portal->rows;
+        portal->rows = (struct buffer){0};
+        rows = SLICE("");
+    }
+    buffer_put(out, rows);
+    portal_consume(session, portal, rows.size);
+}
+
 void results_send_held(struct exchange *exchange)
 {
     struct slice held = buffer_slice(&exchange->portal->rows);
@@ -326,8 +344,7 @@ void results_send_held(struct exchange *exchange)
     if (message.type == BACKEND_ERROR)
         mark_failed(exchange, message_error_field(message.body, 'C'));
     held.size -= rest.size;
-    buffer_put(session_output(exchange->session), held);
-    portal_consume(exchange->session, exchange->portal, held.size);
+    send_rows(exchange->session, exchange->portal, held);
 }
 
 /* Writes how the Execute ended. A portal that is resumed counts only this Execute's rows. */
