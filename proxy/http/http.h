@@ -13,6 +13,7 @@ struct office;
 enum {
     OFFICE_HEADER_BYTES = 16 << 10,
     OFFICE_BODY_BYTES = 1 << 20,
+    OFFICE_REQUEST_BYTES = 2 << 20, /* as it is sent, with the framing of its chunks */
     OFFICE_CONNECTIONS = 128,
     OFFICE_PATIENCE_SECONDS = 10, /* for a whole request to arrive */
 };

@@ -2,6 +2,7 @@
 
 #include "proxy/http/http.h"
 
+#include <event2/buffer.h>
 #include <event2/bufferevent.h>
 #include <stdlib.h>
 
@@ -12,7 +13,26 @@ struct visitor {
     struct evhttp_connection *connection;
     struct task enrolment;
     struct event deadline;
+    size_t received;
 };
+
+/* evhttp bounds the headers and the body, but not the lines between a body's chunks. */
+static void on_input(struct evbuffer *input, const struct evbuffer_cb_info *change, void *argument)
+{
+    struct visitor *visitor = argument;
+
+    (void)input;
+    visitor->received += change->n_added;
+    if (visitor->received > OFFICE_REQUEST_BYTES)
+        event_active(&visitor->deadline, EV_TIMEOUT, 0);
+}
+
+static void stop_watching(struct visitor *visitor)
+{
+    ring_remove(&visitor->place);
+    event_del(&visitor->deadline);
+    evbuffer_remove_cb(bufferevent_get_input(visitor->channel), on_input, visitor);
+}
 
 static void on_close(struct evhttp_connection *connection, void *argument)
 {
@@ -20,8 +40,7 @@ static void on_close(struct evhttp_connection *connection, void *argument)
 
     (void)connection;
     visitor->all->count--;
-    ring_remove(&visitor->place);
-    event_del(&visitor->deadline);
+    stop_watching(visitor);
     free(visitor);
 }
 
@@ -43,6 +62,8 @@ static void admit(struct visitor *visitor)
     timer_start(&visitor->deadline, OFFICE_PATIENCE_SECONDS * INT64_C(1000));
     ring_init(&visitor->place);
     ring_append(&all->awaited, &visitor->place);
+    if (!evbuffer_add_cb(bufferevent_get_input(visitor->channel), on_input, visitor))
+        event_active(&visitor->deadline, EV_TIMEOUT, 0);
     if (++all->count > OFFICE_CONNECTIONS)
         evhttp_connection_free(CONTAINER_OF(all->awaited.next, struct visitor, place)->connection);
 }
@@ -78,8 +99,7 @@ bool visitors_receive(struct visitors *visitors, struct evhttp_request *request)
     RING_EACH (node, &visitors->awaited) {
         struct visitor *visitor = CONTAINER_OF(node, struct visitor, place);
         if (visitor->connection == evhttp_request_get_connection(request)) {
-            ring_remove(node);
-            event_del(&visitor->deadline);
+            stop_watching(visitor);
             return true;
         }
     }

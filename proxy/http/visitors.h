@@ -1,4 +1,4 @@
-/* The limits that evhttp lacks: on the number of connections, and on a whole request's time. */
+/* The limits that evhttp lacks: on connections, and on a whole request's time and size. */
 #pragma once
 
 #include "protocol/ring.h"
