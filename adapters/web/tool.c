@@ -68,7 +68,8 @@ static bool declare(struct survey *survey, struct json_object *schema)
     if (!slice_is(type, "string") && !slice_is(type, "integer") && !slice_is(type, "boolean"))
         return refuse_mark(survey, "its property is not a string, an integer or a boolean");
     if (survey->names.count == MOST_HEADERS)
-        return refuse_mark(survey, "there are too many");
+        return error_set(survey->error, SQLSTATE_PAST_LIMIT,
+                         "tool has more than the limit of %d arguments for headers", MOST_HEADERS);
     for (size_t i = 0; i < survey->names.count; i++) {
         if (slice_is_folded(name, survey->names.items[i]))
             return refuse_mark(survey, "two properties have the same one");

@@ -1,5 +1,6 @@
 #include "adapters/web/transfer.h"
 
+#include "adapters/web/status.h"
 #include "protocol/limits.h"
 
 #include <limits.h>
@@ -20,6 +21,9 @@ struct watch {
 
 static void end(struct transfer *transfer, CURLcode code)
 {
+    /* libcurl takes a connection that closes among the headers for a reply without a body. */
+    if (code == CURLE_OK && !transfer->headers_ended)
+        code = CURLE_PARTIAL_FILE;
     bool complete = code == CURLE_OK || transfer->state == TRANSFER_LINGERING;
 
     curl_multi_remove_handle(transfer->multi, transfer->easy);
@@ -114,9 +118,10 @@ static size_t on_header(char *line, size_t one, size_t size, void *argument)
     struct transfer *transfer = argument;
     long status = 0;
 
-    (void)line, (void)one;
+    (void)one;
     curl_easy_getinfo(transfer->easy, CURLINFO_RESPONSE_CODE, &status);
     transfer->status = (int)status;
+    transfer->headers_ended |= status >= STATUS_OK && (line[0] == '\r' || line[0] == '\n');
     transfer->header_bytes += size;
     return transfer->header_bytes <= MOST_HEADER_BYTES ? size : 0;
 }
@@ -271,6 +276,7 @@ bool transfer_start(struct transfer *transfer, const struct exchange *exchange, 
     buffer_clear(&transfer->body);
     transfer->status = 0;
     transfer->body_bytes = transfer->header_bytes = 0;
+    transfer->headers_ended = false;
     if (!make_handles(transfer) || !list_headers(transfer, exchange->headers) ||
         !set_options(transfer, exchange) ||
         curl_multi_add_handle(transfer->multi, transfer->easy) != CURLM_OK)

@@ -35,6 +35,7 @@ struct transfer {
     CURLcode failure;
 
     size_t header_bytes;
+    bool headers_ended;
     CURLM *multi;
     CURL *easy;
     struct curl_slist *headers;

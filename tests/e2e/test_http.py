@@ -183,7 +183,7 @@ FAULTS = {
     "cut off": (Raw(b"HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\n[]"), "08006"),
     "hung up": (Raw(), "08006"),
     "deep": (Reply(b"[" * 10000), "54000"),
-    "crowded": (lambda _: Reply(b"[" + b"{}," * 499999 + b"{}]"), "54000"),
+    "crowded": (lambda _: Reply(b"[" + b"{}," * 249999 + b"{}]"), "54000"),
     "huge": (lambda _: Reply(itertools.repeat(b" " * 65536, 1000)), "54000"),
     "huge headers": (Reply({}, headers={f"X-{n}": "x" * 9000 for n in range(30)}), "54000"),
     "gzip bomb": (lambda _: Reply(gzip.compress(bytes(2 * LIMIT), 1), headers=GZIP), "54000"),
@@ -195,6 +195,18 @@ def test_a_fault_is_an_error_without_values(conn, api, fault):
     api.routes["/v1/" + SECRET], sqlstate = FAULTS[fault]
     assert 'source "api"' in refusal(sqlstate, conn, "/{value}", value=SECRET)
     assert {request.target for request in api.requests} == {"/v1/" + SECRET}
+
+
+@pytest.mark.parametrize("whole", [
+    b"HTTP/1.1 103 Early Hints\r\n\r\nHTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\n[]",
+    b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\n[]\r\n0\r\n\r\n",
+], ids=["counted", "chunked"])
+def test_a_reply_cut_at_any_byte_is_a_failed_connection(conn, api, whole):
+    for size in range(len(whole) - 1):  # a chunked reply is whole without its last byte
+        api.routes["/v1/cut"] = Raw(whole[:size])
+        refusal("08006", conn, "/cut")
+    api.routes["/v1/cut"] = Raw(whole)
+    assert fetch(conn, "/cut") == []
 
 
 def test_the_limit_counts_decoded_bytes(conn, api):
