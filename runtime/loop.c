@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 enum {
-    LINGER_US = 150,
     DIALOGUE_STREAK = 4,
     SPARE_COUNT = 256,
     SPARE_BYTES = 16 << 10,
@@ -150,10 +149,15 @@ void loop_stir(struct loop *loop, int fd)
     loop->streak = 0;
 }
 
+bool loop_is_lingering(const struct loop *loop)
+{
+    return loop->streak == DIALOGUE_STREAK && !loop->stopping;
+}
+
 /* Looks for input without sleeping. Any other thread that can run goes first. */
 static void linger(struct loop *loop, int64_t since)
 {
-    while (!loop->stirred && !loop->stopping && clock_monotonic() - since < LINGER_US) {
+    while (!loop->stirred && !loop->stopping && clock_monotonic() - since < LOOP_LINGER_US) {
         sched_yield();
         event_base_loop(loop->base, EVLOOP_ONCE | EVLOOP_NONBLOCK);
     }
@@ -169,12 +173,12 @@ void loop_run(struct loop *loop)
         int64_t since = clock_monotonic();
 
         loop->stirred = false;
-        if (loop->streak == DIALOGUE_STREAK && !loop->stopping) {
+        if (loop_is_lingering(loop)) {
             linger(loop, since);
             loop->streak = loop->stirred ? loop->streak : 0;
         } else {
             event_base_loop(loop->base, EVLOOP_ONCE);
-            loop->streak = clock_monotonic() - since < 2 * LINGER_US ? loop->streak : 0;
+            loop->streak = clock_monotonic() - since < 2 * LOOP_LINGER_US ? loop->streak : 0;
         }
     }
     loop->stopping = false;

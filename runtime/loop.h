@@ -6,6 +6,10 @@
 #include <event2/event.h>
 #include <event2/event_struct.h>
 
+enum {
+    LOOP_LINGER_US = 150
+};
+
 struct loop;
 
 /* Work that is handed between threads. Embed it, and keep it alive until it has run. */
@@ -26,6 +30,8 @@ void loop_stop(struct loop *loop);
 
 /* Says that a socket has input. */
 void loop_stir(struct loop *loop, int fd);
+/* Whether one client and its Source answer each other so quickly that the loop stays awake. */
+bool loop_is_lingering(const struct loop *loop);
 
 /* Keeps the loop alive for a task that another thread will post to it. */
 void loop_hold(struct loop *loop);

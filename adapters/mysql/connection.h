@@ -30,12 +30,14 @@ struct mysql_link {
     struct threaded_link threaded;
     const struct mysql_source *source;
     MYSQL *server;
-    unsigned long id; /* the server's name for this connection */
-    int socket;       /* a duplicate, because the library closes its own when it likes */
-    atomic_bool cut;  /* the socket was shut, perhaps with a statement still running */
-    bool confined;    /* the session is fresh, and inside a read-only transaction */
+    unsigned long id;   /* the server's name for this connection */
+    int socket;         /* a duplicate, because the library closes its own when it likes */
+    atomic_bool cut;    /* the socket was shut, perhaps with a statement still running */
+    bool pipelines;     /* the server takes a command before it has answered the last */
+    bool confined;      /* the session is fresh, and inside a read-only transaction */
+    char settings[512]; /* the SET that confines it */
+    MYSQL_STMT *spent;  /* has been answered, and is closed with its session */
 
-    struct schema schema;
     struct plans plans;
     int64_t plans_since;
 
@@ -43,12 +45,18 @@ struct mysql_link {
     struct buffer result_binds;
 };
 
-/* query.c: the driver's `run` and `rest`, and the schema's `list`. */
+/* query.c: the driver's `run` and `rest`, and the catalog's `read`. */
 
 bool mysql_link_run(struct threaded_link *threaded, struct chore *chore, struct error *error);
 void mysql_link_rest(struct threaded_link *threaded);
-void mysql_link_list(struct schema *schema, struct slice table, struct inference *inference);
-bool mysql_link_confine(struct mysql_link *link, struct error *error);
+catalog_reader mysql_link_read_table;
+
+/* session.c */
+
+/* Starts the first session. */
+MUST_CHECK bool mysql_link_confine(struct mysql_link *link, struct error *error);
+/* Ends the session, and starts the next. */
+bool mysql_link_renew(struct mysql_link *link);
 
 /* column.c */
 

@@ -4,5 +4,6 @@ sources += files(
   'grants.c',
   'mysql.c',
   'query.c',
+  'session.c',
 )
 needs += [dependency('libmariadb')]

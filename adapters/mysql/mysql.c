@@ -150,8 +150,7 @@ static void interrupt(struct threaded_link *threaded)
     shutdown(link->socket, SHUT_RDWR);
 }
 
-/* A KILL is lost on a statement that has yet to start, so repeat it until the connection has gone.
- */
+/* A KILL is lost on a statement that has yet to start, so repeat it until its thread has gone. */
 static void kill_statement(const struct mysql_link *link)
 {
     struct error unused; /* the server's own timeout remains */
@@ -208,8 +207,7 @@ static struct link *open_link(struct source *source, struct buffer *report, stru
     }
     link->source = source_of(source);
     link->socket = -1;
-    link->schema.list = mysql_link_list;
-    plans_init(&link->plans, &link->schema, NULL);
+    plans_init(&link->plans, mysql_link_read_table, NULL);
     if (start_link(link, report, error))
         return &link->threaded.link;
     close_link(&link->threaded.link);

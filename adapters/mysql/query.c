@@ -1,10 +1,6 @@
 #include "adapters/mysql/connection.h"
 
-#include <stdio.h>
-
 enum {
-    /* The pool's deadline comes first. The server's own ends a statement if the proxy has died. */
-    BACKSTOP_MS = 1000,
     /* For this long a table's columns are taken to have the types that they had. */
     PLAN_MICROSECONDS = 1000 * 1000,
 };
@@ -14,38 +10,6 @@ static const enum enum_field_types bind_types[] = {
     [NATIVE_REAL] = MYSQL_TYPE_DOUBLE, [NATIVE_DECIMAL] = MYSQL_TYPE_NEWDECIMAL,
     [NATIVE_TEXT] = MYSQL_TYPE_STRING, [NATIVE_BYTES] = MYSQL_TYPE_BLOB,
 };
-
-/*
- * The session's mode outlasts a statement that commits, and the transaction's outlasts a function
- * that changes the session's. The two names in sql_mode are what policy/dialect scans by.
- */
-bool mysql_link_confine(struct mysql_link *link, struct error *error)
-{
-    int limit_ms = link->source->source.timeout_ms + BACKSTOP_MS;
-    bool mariadb = mariadb_connection(link->server);
-    char settings[512];
-
-    (void)snprintf(settings, sizeof settings,
-                   "SET NAMES utf8mb4, sql_mode = 'NO_BACKSLASH_ESCAPES,ANSI_QUOTES', "
-                   "time_zone = '+00:00', sql_notes = 0, "
-                   "sql_select_limit = 18446744073709551615, group_concat_max_len = 16777216, "
-                   "%s = 1, %s = %d%s",
-                   mariadb ? "tx_read_only" : "transaction_read_only",
-                   mariadb ? "max_statement_time" : "max_execution_time", limit_ms,
-                   mariadb ? " / 1000, max_error_count = 65535" : "");
-    link->confined = mysql_query(link->server, settings) == 0 &&
-                     mysql_query(link->server, "START TRANSACTION READ ONLY") == 0;
-    return link->confined || errors_translate(link->server, NULL, error);
-}
-
-void mysql_link_rest(struct threaded_link *threaded)
-{
-    struct mysql_link *link = CONTAINER_OF(threaded, struct mysql_link, threaded);
-    struct error unused; /* the next request finds the link unconfined */
-
-    if (!threaded->dead)
-        mysql_link_confine(link, &unused);
-}
 
 static MYSQL_STMT *prepare(struct mysql_link *link, struct slice text, struct error *error)
 {
@@ -60,9 +24,9 @@ static MYSQL_STMT *prepare(struct mysql_link *link, struct slice text, struct er
 }
 
 /* Preparing a query gives its columns, and runs nothing. */
-void mysql_link_list(struct schema *schema, struct slice table, struct inference *inference)
+void mysql_link_read_table(struct catalog *catalog, struct slice table, struct buffer *columns)
 {
-    struct mysql_link *link = CONTAINER_OF(schema, struct mysql_link, schema);
+    struct mysql_link *link = CONTAINER_OF(catalog, struct mysql_link, plans.catalog);
     struct buffer text = {0};
     struct error unused; /* the statement itself will meet the same error */
 
@@ -72,8 +36,8 @@ void mysql_link_list(struct schema *schema, struct slice table, struct inference
     if (!all)
         return;
     for (size_t i = 0; i < mysql_stmt_field_count(all); i++)
-        infer_add_column(inference, slice_of(all->fields[i].name),
-                         column_shape_of(&all->fields[i]));
+        catalog_put_column(columns, slice_of(all->fields[i].name),
+                           column_shape_of(&all->fields[i]));
     mysql_stmt_close(all);
 }
 
@@ -212,7 +176,11 @@ static bool run_statement(struct mysql_link *link, struct chore *chore, struct e
     if (!statement)
         return false;
     bool answered = answer(link, statement, plan, error);
-    mysql_stmt_close(statement);
+    /* Closing reads any rows that are left, and until then the link must not seem ready. */
+    if (answered && link->server->status == MYSQL_STATUS_READY)
+        link->spent = statement;
+    else
+        mysql_stmt_close(statement);
     return answered;
 }
 
@@ -225,12 +193,20 @@ bool mysql_link_run(struct threaded_link *threaded, struct chore *chore, struct 
         return error_set(error, SQLSTATE_CONNECTION_FAILURE, "lost the connection to the source");
     }
     link->confined = false;
-    bool answered = run_statement(link, chore, error);
-
-    /* Rolls back, and drops every lock, variable and setting that a hidden function has left. */
-    if (mysql_reset_connection(link->server) != 0)
+    if (run_statement(link, chore, error))
+        return true;
+    if (mysql_ping(link->server) != 0)
         threaded->dead = true;
+    return false;
+}
+
+void mysql_link_rest(struct threaded_link *threaded)
+{
+    struct mysql_link *link = CONTAINER_OF(threaded, struct mysql_link, threaded);
+
+    /* If this fails, the next request finds the link unconfined, and goes to another. */
+    mysql_link_renew(link);
+    plans_trim(&link->plans);
     chore_recycle(&link->parameter_binds);
     chore_recycle(&link->result_binds);
-    return answered;
 }

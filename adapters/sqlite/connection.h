@@ -7,6 +7,10 @@
 #include <sqlite3.h>
 #include <sys/stat.h>
 
+enum {
+    VALUE_BYTES = 64 << 20
+};
+
 struct sqlite_source {
     struct source source;
     char *path;
@@ -18,13 +22,13 @@ struct sqlite_link {
 
     pthread_mutex_t lock; /* held to replace `db`, and by the loop to interrupt it */
     sqlite3 *db;
-    struct stat file;      /* as it was when opened */
+    struct stat opened;    /* the file as it was then */
+    struct stat locked;    /* and when this read began */
     sqlite3_stmt *version; /* reads the schema's version, and so holds the read transaction */
     int64_t known_version;
-    struct error refusal; /* the authorizer's latest */
+    struct error refusal; /* why SQLITE_AUTH was last returned */
+    sqlite3 *bare;        /* for costly.c; NULL until it is needed */
 
-    struct schema schema;
-    unsigned view_depth;
     struct plans plans;
 };
 
@@ -35,14 +39,21 @@ MUST_CHECK bool database_open(struct sqlite_link *link, struct error *error);
 void database_close(struct sqlite_link *link);
 /* Starts a read of the file that is at the path now, under its present schema. */
 MUST_CHECK bool database_begin(struct sqlite_link *link, struct error *error);
+/* Fails if the read may have seen parts of two files. */
+MUST_CHECK bool database_verify(struct sqlite_link *link, struct error *error);
 void database_end(struct sqlite_link *link);
 /* Translates the connection's last error. Returns false. */
 bool database_fail(struct sqlite_link *link, struct error *error);
 
-/* query.c: the driver's `run`, and the schema's `list`. */
+/* costly.c */
+
+/* Bounds the functions that could run for hours. Fails only without memory. */
+MUST_CHECK bool costly_replace(struct sqlite_link *link);
+
+/* query.c: the driver's `run`, and the catalog's `read`. */
 
 bool query_run(struct threaded_link *threaded, struct chore *chore, struct error *error);
-void query_list_columns(struct schema *schema, struct slice table, struct inference *inference);
+catalog_reader query_read_table;
 
 /* value.c */
 

@@ -6,8 +6,9 @@
 #include <errno.h>
 
 enum {
-    VALUE_BYTES = 64 << 20,
     HEAP_BYTES = 1 << 30, /* of all SQLite Sources together */
+    PATTERN_BYTES =
+        1 << 10, /* a match cannot be interrupted, and may try each byte at each place */
     STEPS_BETWEEN_CHECKS = 1000,
     BUSY_SLEEP_MS = 2,
 };
@@ -73,6 +74,11 @@ bool database_fail(struct sqlite_link *link, struct error *error)
     error_set(error, sqlstate_of(code, message), "%s", message);
     if (code == SQLITE_TOOBIG)
         error_detail(error, "A value can have at most %d bytes.", VALUE_BYTES);
+    if (strstr(message, "pattern too complex"))
+        error_detail(error, "A pattern can have at most %d bytes.", PATTERN_BYTES);
+    /* A new connection forgets the damaged pages. */
+    if (code == SQLITE_CORRUPT)
+        link->opened = (struct stat){0};
     if (slice_starts(slice_of(error->sqlstate), "08"))
         link->threaded.dead = true;
     return false;
@@ -148,9 +154,11 @@ static bool confine(struct sqlite_link *link)
     sqlite3_hard_heap_limit64(HEAP_BYTES);
     sqlite3_limit(db, SQLITE_LIMIT_ATTACHED, 0);
     sqlite3_limit(db, SQLITE_LIMIT_LENGTH, VALUE_BYTES);
+    sqlite3_limit(db, SQLITE_LIMIT_LIKE_PATTERN_LENGTH, PATTERN_BYTES);
     sqlite3_progress_handler(db, STEPS_BETWEEN_CHECKS, is_abandoned, link);
     sqlite3_busy_handler(db, wait_for_file, link);
-    return sqlite3_exec(db, "PRAGMA query_only = 1", NULL, NULL, NULL) == SQLITE_OK &&
+    return costly_replace(link) &&
+           sqlite3_exec(db, "PRAGMA query_only = 1", NULL, NULL, NULL) == SQLITE_OK &&
            sqlite3_create_collation(db, NATIVE_INSTANT_COLLATION, SQLITE_UTF8, NULL,
                                     value_compare_instants) == SQLITE_OK &&
            sqlite3_set_authorizer(db, authorize, link) == SQLITE_OK &&
@@ -169,6 +177,8 @@ static void replace(struct sqlite_link *link, sqlite3 *db)
     link->db = db;
     pthread_mutex_unlock(&link->lock);
     sqlite3_close(old);
+    sqlite3_close(link->bare);
+    link->bare = NULL;
 }
 
 void database_close(struct sqlite_link *link)
@@ -182,7 +192,7 @@ bool database_open(struct sqlite_link *link, struct error *error)
 
     /* The old connection goes first: closing it must not disturb the new file's journal. */
     database_close(link);
-    if (stat(link->path, &link->file) != 0) {
+    if (stat(link->path, &link->opened) != 0) {
         link->threaded.dead = true;
         return error_set(error, SQLSTATE_CANNOT_CONNECT, "could not open the database file: %s",
                          strerror(errno));
@@ -195,16 +205,31 @@ bool database_open(struct sqlite_link *link, struct error *error)
     return database_fail(link, error);
 }
 
+/* Zeroes if nothing is at the path. */
+static struct stat look_at_file(const struct sqlite_link *link)
+{
+    struct stat now;
+    return stat(link->path, &now) == 0 ? now : (struct stat){0};
+}
+
+static bool is_same_inode(const struct stat *a, const struct stat *b)
+{
+    return a->st_nlink > 0 && a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+static bool is_same_time(struct timespec a, struct timespec b)
+{
+    return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec;
+}
+
 /* SQLite notices its own writers, but not a file that was copied or moved over this one. */
 static bool is_same_file(const struct sqlite_link *link)
 {
-    const struct stat *then = &link->file;
-    struct stat now;
+    const struct stat *then = &link->opened;
+    struct stat now = look_at_file(link);
 
-    return stat(link->path, &now) == 0 && now.st_dev == then->st_dev &&
-           now.st_ino == then->st_ino && now.st_size == then->st_size &&
-           now.st_ctim.tv_sec == then->st_ctim.tv_sec &&
-           now.st_ctim.tv_nsec == then->st_ctim.tv_nsec;
+    return is_same_inode(&now, then) && now.st_size == then->st_size &&
+           is_same_time(now.st_ctim, then->st_ctim);
 }
 
 bool database_begin(struct sqlite_link *link, struct error *error)
@@ -214,6 +239,7 @@ bool database_begin(struct sqlite_link *link, struct error *error)
         return false;
     if (sqlite3_step(link->version) != SQLITE_ROW)
         return database_fail(link, error);
+    link->locked = look_at_file(link);
 
     int64_t version = sqlite3_column_int64(link->version, 0);
     if (link->known_version == INT64_MIN)
@@ -221,6 +247,35 @@ bool database_begin(struct sqlite_link *link, struct error *error)
     /* A new connection has yet to read the schema, so it cannot describe by an old one. */
     return version == link->known_version ||
            (database_open(link, error) && database_begin(link, error));
+}
+
+/* A log is copied into the file while it is being read, so then a change tells nothing. */
+static bool has_write_ahead_log(const struct sqlite_link *link)
+{
+    sqlite3_stmt *mode = NULL;
+    bool logged =
+        sqlite3_prepare_v2(link->db, "PRAGMA journal_mode", -1, &mode, NULL) == SQLITE_OK &&
+        sqlite3_step(mode) == SQLITE_ROW &&
+        slice_is(slice_of((const char *)sqlite3_column_text(mode, 0)), "wal");
+
+    sqlite3_finalize(mode);
+    return logged;
+}
+
+/* The lock keeps SQLite's own writers out, but not a program such as cp. */
+bool database_verify(struct sqlite_link *link, struct error *error)
+{
+    const struct stat *then = &link->locked;
+    struct stat now = look_at_file(link);
+
+    if (!is_same_inode(&now, &link->opened) ||
+        (now.st_size == then->st_size && is_same_time(now.st_mtim, then->st_mtim)) ||
+        has_write_ahead_log(link))
+        return true;
+    link->threaded.dead = true;
+    error_set(error, SQLSTATE_CONNECTION_FAILURE,
+              "the database file was overwritten while it was being read");
+    return error_hint(error, "To replace the file, write the new one beside it and rename that.");
 }
 
 void database_end(struct sqlite_link *link)

@@ -1,4 +1,5 @@
 sources += files(
+  'costly.c',
   'database.c',
   'query.c',
   'sqlite.c',

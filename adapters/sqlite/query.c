@@ -46,17 +46,15 @@ static void infer_view(struct sqlite_link *link, struct slice name, struct buffe
         struct scanner scanner = scanner_on(DIALECT_SQLITE, text.data ? text : SLICE(""));
         while (scanner.current.kind != LEXEME_END && !scanner_accept(&scanner, "AS"))
             scanner_take(&scanner);
-        link->view_depth++;
-        if (!infer_query(scanner, &link->schema, NULL, 0, shapes))
+        if (!infer_query(scanner, &link->plans.catalog.schema, NULL, 0, shapes))
             buffer_reset(shapes);
-        link->view_depth--;
     }
     sqlite3_finalize(lookup);
 }
 
-void query_list_columns(struct schema *schema, struct slice table, struct inference *inference)
+void query_read_table(struct catalog *catalog, struct slice table, struct buffer *columns)
 {
-    struct sqlite_link *link = CONTAINER_OF(schema, struct sqlite_link, schema);
+    struct sqlite_link *link = CONTAINER_OF(catalog, struct sqlite_link, plans.catalog);
     struct scanner scanner = scanner_on(DIALECT_SQLITE, table);
     struct buffer shapes = {0};
 
@@ -70,11 +68,11 @@ void query_list_columns(struct schema *schema, struct slice table, struct infere
     if (!all)
         all = prepare_about(link, "SELECT * FROM %.*s(NULL)", table);
 
-    if (all && link->view_depth < MOST_VIEW_DEPTH)
+    if (all && catalog->depth <= MOST_VIEW_DEPTH)
         infer_view(link, name, &shapes);
     for (int i = 0; i < sqlite3_column_count(all); i++)
-        infer_add_column(inference, slice_of(sqlite3_column_name(all, i)),
-                         column_shape(all, &shapes, i, internal));
+        catalog_put_column(columns, slice_of(sqlite3_column_name(all, i)),
+                           column_shape(all, &shapes, i, internal));
     sqlite3_finalize(all);
     buffer_clear(&shapes);
 }
@@ -109,7 +107,11 @@ static bool prepare(struct sqlite_link *link, struct chore *chore, struct plan *
     sqlite3_stmt *statement = NULL;
 
     buffer_reset(text);
-    collate_times(chore, text);
+    if (chore->placeholder_count > 0)
+        collate_times(chore, text);
+    else
+        buffer_put(text, chore->native);
+    buffer_put_u8(text, 0); /* or SQLite would copy it */
     if (text->failed)
         return error_no_memory(error);
     if (sqlite3_prepare_v3(link->db, text->data, (int)buffer_size(text), SQLITE_PREPARE_PERSISTENT,
@@ -214,7 +216,8 @@ static bool run_plan(struct sqlite_link *link, struct chore *chore, struct error
 bool query_run(struct threaded_link *threaded, struct chore *chore, struct error *error)
 {
     struct sqlite_link *link = CONTAINER_OF(threaded, struct sqlite_link, threaded);
-    bool answered = database_begin(link, error) && run_plan(link, chore, error);
+    bool answered =
+        database_begin(link, error) && run_plan(link, chore, error) && database_verify(link, error);
 
     database_end(link);
     /* An interruption may have cut an inference short. */

@@ -23,7 +23,12 @@ static void interrupt(struct threaded_link *threaded)
     pthread_mutex_unlock(&link->lock);
 }
 
-static const struct driver driver = {.run = query_run, .interrupt = interrupt};
+static void rest(struct threaded_link *threaded)
+{
+    plans_trim(&CONTAINER_OF(threaded, struct sqlite_link, threaded)->plans);
+}
+
+static const struct driver driver = {query_run, rest, interrupt};
 
 static void finalize(void *statement)
 {
@@ -58,9 +63,8 @@ static struct link *connect_link(struct source *source, struct error *error)
         return NULL;
     }
     link->path = CONTAINER_OF(source, struct sqlite_source, source)->path;
-    link->schema.list = query_list_columns;
     pthread_mutex_init(&link->lock, NULL);
-    plans_init(&link->plans, &link->schema, finalize);
+    plans_init(&link->plans, query_read_table, finalize);
     if (database_open(link, error) && is_database(link, error) &&
         threaded_start(&link->threaded, &driver, error))
         return &link->threaded.link;

@@ -19,12 +19,43 @@ static const char *const storage_classes[] = {
     [SQLITE_BLOB] = "a blob",
 };
 
+/*
+ * Most values are amounts, which need no search for their digits: no two numbers of up to 15 digits
+ * give the same double. False for any other value.
+ */
+static bool put_amount(struct buffer *out, double real)
+{
+    enum {
+        PLACES = 4,
+        UNIT = 10000,
+    };
+    double units = round(fabs(real) * UNIT);
+
+    if (units == 0 || units >= 1e15 || units / UNIT != fabs(real))
+        return false;
+    uint64_t fraction = (uint64_t)units % UNIT;
+    size_t places = PLACES;
+
+    if (real < 0)
+        buffer_put_u8(out, '-');
+    decimal_put(out, (uint64_t)units / UNIT, 1);
+    if (fraction == 0)
+        return true;
+    for (; fraction % 10 == 0; fraction /= 10)
+        places--;
+    buffer_put_u8(out, '.');
+    decimal_put(out, fraction, places);
+    return true;
+}
+
 /* The shortest digits that give the same double back. */
 static void put_real(struct buffer *out, double real)
 {
     struct error unused; /* only memory can fail, and the buffer remembers that */
     uint64_t bits = 0;
 
+    if (put_amount(out, real))
+        return;
     memcpy(&bits, &real, sizeof bits);
     bits = htobe64(bits);
     out->failed |= !codec_to_text(out, TYPE_FLOAT8, (struct slice){(char *)&bits, 8}, &unused);
@@ -93,10 +124,10 @@ static bool fits(struct shape shape, sqlite3_value *value, int storage)
     return shape_is_number(shape);
 }
 
-static bool refuse_value(const struct column *column, int storage, struct error *error)
+static bool refuse_value(struct slice name, struct shape shape, int storage, struct error *error)
 {
     error_set(error, SQLSTATE_TYPE_MISMATCH, "column \"%.*s\" is of type %s but holds %s",
-              SLICE_ARGS(column->name), type_name(column->type), storage_classes[storage]);
+              SLICE_ARGS(name), type_name(shape.type), storage_classes[storage]);
     return error_hint(error, "Select CAST(column AS TEXT), or datetime(column, 'unixepoch') for a "
                              "time that is kept as a number.");
 }
@@ -112,7 +143,7 @@ bool value_fetch(struct chore *chore, sqlite3_stmt *statement, size_t index, str
     if (storage == SQLITE_NULL)
         return true;
     if (!fits(cell->shape, value, storage))
-        return refuse_value(&chore->columns[index], storage, error);
+        return refuse_value(chore->columns[index].name, cell->shape, storage, error);
 
     if (storage == SQLITE_INTEGER || storage == SQLITE_FLOAT)
         chore->values[index] = print_number(cell, value, storage);

@@ -3,6 +3,7 @@
 #include "adapters/threaded/link.h"
 #include "protocol/limits.h"
 #include "protocol/values/codec.h"
+#include "protocol/values/scan.h"
 
 #include <stdlib.h>
 
@@ -223,10 +224,46 @@ void chore_set_bytes(struct chore *chore, size_t index, struct slice bytes)
     chore->values[index] = buffer_slice(text);
 }
 
+/* Whether this is a number that fits its type, spelt just as PostgreSQL would print it. */
+static bool is_as_printed(uint32_t type, struct slice text)
+{
+    static const struct {
+        uint32_t type;
+        size_t digits; /* that always fit */
+    } numbers[] = {
+        {TYPE_INT8, 18}, {TYPE_INT4, 9}, {TYPE_INT2, 4}, {TYPE_NUMERIC, 100}, {TYPE_FLOAT8, 15},
+    };
+    size_t row = 0;
+
+    while (numbers[row].type != type) {
+        if (++row == COUNT_OF(numbers))
+            return false;
+    }
+    bool negative = scan_char(&text, '-');
+    struct slice whole = scan_digits(&text);
+    bool pointed = scan_char(&text, '.');
+    struct slice fraction = scan_digits(&text);
+
+    if (text.size || !whole.size || whole.size + fraction.size > numbers[row].digits ||
+        (whole.data[0] == '0' && (negative || whole.size > 1)))
+        return false;
+    if (!pointed || !fraction.size)
+        return !pointed;
+    /* A float drops its last zeros, and a small one takes an exponent. */
+    return type == TYPE_NUMERIC ||
+           (type == TYPE_FLOAT8 && fraction.data[fraction.size - 1] != '0' &&
+            !slice_starts(fraction, "0000"));
+}
+
 bool chore_put_row(struct chore *chore, struct error *error)
 {
-    for (size_t i = 0; i < chore->width; i++)
+    for (size_t i = 0; i < chore->width; i++) {
+        struct column *column = &chore->columns[i];
+        uint32_t type = chore->cells[i].shape.type;
+        /* As text, the codec copies it, and does not take it through its binary form. */
+        column->type = !column->binary && is_as_printed(type, chore->values[i]) ? TYPE_TEXT : type;
         chore->out.failed |= chore->cells[i].room.failed;
+    }
     if (!codec_put_row(&chore->out, chore->columns, chore->values, chore->width, error))
         return false;
     chore->rows++;

@@ -62,8 +62,7 @@ void chore_trim(struct chore *chore);
 void chore_recycle(struct buffer *buffer);
 void chore_clear(struct chore *chore);
 
-/* For the driver, in this order, once each parameter has its `peer`. For a Describe all are NULL.
- */
+/* For the driver, in this order. The first needs the `peer`s, and gives a Describe only NULLs. */
 MUST_CHECK bool chore_read_parameters(struct chore *chore, struct error *error);
 MUST_CHECK bool chore_set_width(struct chore *chore, size_t width, struct error *error);
 /* The columns' names are borrowed until the last row. */

@@ -1,6 +1,9 @@
 #include "adapters/threaded/link.h"
 
+#include <sched.h>
+
 enum {
+    NO_SOCKET = -1,
     STACK_BYTES = 8 << 20, /* SQLite recurses over expressions up to 1,000 deep */
 };
 
@@ -50,12 +53,22 @@ static void work(struct threaded_link *link)
         buffer_reset(&chore->out);
     chore_trim(chore);
     hand_over(link, true, answered ? NULL : &error);
-    if (link->driver->rest)
-        link->driver->rest(link);
+    link->driver->rest(link);
+}
+
+/* Stays awake for as long as the loop does, and for the same reason. */
+static void linger(const struct threaded_link *link)
+{
+    int64_t since = clock_monotonic();
+
+    while (link->turn == TURN_IDLE && clock_monotonic() - since < LOOP_LINGER_US)
+        sched_yield();
 }
 
 static bool await_work(struct threaded_link *link)
 {
+    if (link->brisk)
+        linger(link);
     pthread_mutex_lock(&link->lock);
     while (link->turn == TURN_IDLE)
         pthread_cond_wait(&link->wake, &link->lock);
@@ -113,6 +126,7 @@ static void deliver(struct task *task)
     struct threaded_link *link = CONTAINER_OF(task, struct threaded_link, delivery);
     struct buffer *replies = &link->chunk.replies;
 
+    loop_stir(link->link.loop, NO_SOCKET);
     while (link->request && !link->request->paused) {
         struct slice rest = buffer_slice(replies);
         struct message message;
@@ -175,6 +189,7 @@ void threaded_submit(struct link *link, struct request *request)
 
     threaded->request = request;
     threaded->abandoned = false;
+    threaded->brisk = loop_is_lingering(link->loop);
     chore_copy(&threaded->chore, link->source->adapter->dialect, request);
     loop_hold(link->loop);
     enter_turn(threaded, TURN_WORKING);

@@ -12,7 +12,7 @@ struct threaded_link;
 struct driver {
     /* On the link's thread. Gives every reply but the last, and leaves nothing open. */
     bool (*run)(struct threaded_link *link, struct chore *chore, struct error *error);
-    /* On the link's thread, after the last reply has left. Optional. */
+    /* On the link's thread, after the last reply has left. */
     void (*rest)(struct threaded_link *link);
     /* On the loop, so it never blocks. Makes `run` return soon, even if it has yet to start. */
     void (*interrupt)(struct threaded_link *link);
@@ -30,13 +30,14 @@ struct threaded_link {
     const struct driver *driver;
     struct chore chore;
     atomic_bool abandoned;
-    atomic_bool dead; /* set by the driver: the connection is of no further use */
+    atomic_bool brisk; /* the next request is likely to follow at once */
+    atomic_bool dead;  /* set by the driver: the connection is of no further use */
 
     pthread_t thread;
     pthread_mutex_t lock; /* guards `turn` and `handed` */
     pthread_cond_t wake;
-    enum turn turn;
-    bool handed; /* `chunk` is the loop's */
+    _Atomic enum turn turn; /* may be read without the lock */
+    bool handed;            /* `chunk` is the loop's */
 
     struct chunk {
         struct buffer replies;

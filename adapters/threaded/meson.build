@@ -1,4 +1,5 @@
 sources += files(
+  'catalog.c',
   'chore.c',
   'link.c',
   'plan.c',

@@ -4,12 +4,13 @@
 
 enum {
     MOST_PLANS = 128,
-    MOST_BYTES = 256 << 10, /* of their texts, besides the latest */
+    MOST_BYTES = 256 << 10, /* of their texts, unless there is only one */
 };
 
-void plans_init(struct plans *plans, struct schema *schema, void (*release)(void *prepared))
+void plans_init(struct plans *plans, catalog_reader *read, void (*release)(void *prepared))
 {
-    *plans = (struct plans){.schema = schema, .release = release};
+    *plans = (struct plans){.release = release};
+    catalog_init(&plans->catalog, read);
     ring_init(&plans->recent);
 }
 
@@ -38,12 +39,14 @@ void plans_clear(struct plans *plans)
     RING_EACH (node, &plans->recent)
         forget(plans, node);
     table_clear(&plans->table, NULL);
+    catalog_clear(&plans->catalog);
 }
 
-static void make_room(struct plans *plans)
+void plans_trim(struct plans *plans)
 {
     RING_EACH (node, &plans->recent) {
-        if (plans->table.count < MOST_PLANS && plans->bytes <= MOST_BYTES)
+        if (plans->table.count == 1 ||
+            (plans->table.count <= MOST_PLANS && plans->bytes <= MOST_BYTES))
             return;
         forget(plans, node);
     }
@@ -60,9 +63,8 @@ static struct plan *make_plan(struct plans *plans, struct chore *chore, struct s
 
     if (!plan)
         return NULL;
-    make_room(plans);
     buffer_put(&plan->key, key);
-    bool inferred = infer_query(scanner_on(chore->dialect, chore->text), plans->schema,
+    bool inferred = infer_query(scanner_on(chore->dialect, chore->text), &plans->catalog.schema,
                                 chore->types, chore->parameter_count, &plan->shapes);
     buffer_put(&plan->types, types_of(chore));
     if (!inferred || plan->key.failed || plan->types.failed ||

@@ -1,6 +1,7 @@
 /* What a link remembers of the statements that it has run lately. */
 #pragma once
 
+#include "adapters/threaded/catalog.h"
 #include "adapters/threaded/chore.h"
 #include "protocol/table.h"
 
@@ -18,16 +19,17 @@ struct plans {
     struct table table;
     struct ring recent; /* the latest is last */
     size_t bytes;
-    struct schema *schema;
+    struct catalog catalog;
     void (*release)(void *prepared); /* optional */
 };
 
-void plans_init(struct plans *plans, struct schema *schema, void (*release)(void *prepared));
-/* Forgets every plan. It can be used again. */
+void plans_init(struct plans *plans, catalog_reader *read, void (*release)(void *prepared));
+/* Forgets the oldest while there are too many. */
+void plans_trim(struct plans *plans);
+/* Forgets every plan and table. It can be used again. */
 void plans_clear(struct plans *plans);
 
-/* Finds or makes the chore's plan, valid until the next call, and gives parameters their peers.
- */
+/* Finds or makes the chore's plan, and gives its parameters their peers. */
 struct plan *plans_get(struct plans *plans, struct chore *chore, struct error *error);
 
 /* One of the `width` shapes in a buffer; unknown if inference found another number of columns. */

@@ -5,6 +5,7 @@ import contextlib
 import datetime as dt
 import math
 import os
+import random
 import shutil
 import sqlite3
 from decimal import Decimal
@@ -175,6 +176,41 @@ def test_errors_have_postgres_codes(conn, sql, sqlstate):
     assert conn.execute("SELECT count(*) FROM orders").fetchone() == (5,)
 
 
+def test_numbers_print_as_postgres_prints_them(proxy, postgres):
+    seeded = random.Random(5)
+    reals = [0.0, 1e-4, 1e-5, 0.00011, 99999999999.9999, 1e11, 1e15, 123456789012345.0, -0.5]
+    reals += [seeded.randint(-10**size, 10**size) / 10**places
+              for size in range(1, 18) for places in range(8)]
+    with proxy.wire() as ours, postgres.reader.wire() as theirs:
+        for start in range(0, len(reals), 50):
+            values = [repr(real) for real in reals[start:start + 50]]
+            sql = "SELECT " + ", ".join(f"${n + 1}::float8" for n in range(len(values)))
+            expected = theirs.extended(sql, values).rows
+            assert expected and ours.extended(sql, values).rows == expected
+
+
+@pytest.mark.parametrize("call", [
+    "instr('héllo', 'l')", "instr(x'0102', x'02')", "instr(NULL, 'a')", "instr(1234, 3)",
+    "replace('a.b.c', '.', 'é')", "replace(12.5, '', 'x')", "replace('a', 'a', NULL)",
+    "trim('éxaxé', 'xé')", "ltrim(1101, 1)", "rtrim('a  ', ' ')", "trim(' a ')",
+    "json_array(json_patch('{\"a\": 1}', '{\"b\": [2]}'))",
+])
+def test_bounded_functions_answer_as_sqlites_own(conn, call):
+    with contextlib.closing(sqlite3.connect(":memory:")) as direct:
+        sql = f"SELECT quote({call})"
+        assert conn.execute(sql).fetchall() == direct.execute(sql).fetchall()
+
+
+def test_bounded_functions_keep_their_errors_and_indexes(start_proxy, sqlite_path):
+    change_sqlite(sqlite_path, "CREATE INDEX bare ON orders (ltrim(order_id, 'o'))")
+    with start_proxy({"lite": sqlite_source(sqlite_path)}).connect() as conn:
+        sql = "SELECT status FROM orders WHERE ltrim(order_id, 'o') = '2'"
+        assert conn.execute(sql).fetchall() == [("pending",)]
+        assert "USING INDEX bare" in conn.execute("EXPLAIN QUERY PLAN " + sql).fetchone()[-1]
+        with raises("22P02"):
+            conn.execute("SELECT json_patch('{', '{}')")
+
+
 def test_a_large_result_streams(conn):
     rows = conn.execute(ENDLESS + "SELECT i, printf('%100d', i) FROM n LIMIT 50000").fetchall()
     assert [i for i, _ in rows] == list(range(1, 50001))
@@ -198,6 +234,7 @@ def test_a_changed_schema_is_noticed(start_proxy, sqlite_path, journal):
         change_sqlite(sqlite_path, "DROP TABLE t; CREATE TABLE t (x boolean, y numeric(3,1));"
                                    "INSERT INTO t VALUES (1, 2)")
         assert repr(conn.execute("SELECT * FROM t").fetchall()) == "[(True, Decimal('2.0'))]"
+        assert repr(conn.execute("SELECT y + 1 FROM t").fetchall()) == "[(Decimal('3.0'),)]"
 
 
 @pytest.mark.parametrize("replace", [os.replace, shutil.copyfile])
