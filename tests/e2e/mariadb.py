@@ -49,10 +49,9 @@ class Server:
         self._server = self._program("mariadbd", "mysqld")
         self.is_mariadb = "MariaDB" in run(self._server, "--version").stdout
         try:
-            self._start(certificates)
+            self._install(certificates)
             schema = (GUARD / "schema-mysql.sql").read_text(encoding="utf-8")
             schema = schema.replace("{mark}", str(self.mark))
-            self._root = self._cleanup.enter_context(self.session())
             self.sql(f"{LOGINS} USE billing;\n{schema if self.is_mariadb else for_oracle(schema)}")
         except BaseException:
             self.close()
@@ -63,7 +62,7 @@ class Server:
         assert found, f"no {names[0]} in {self._path}"
         return found[0]
 
-    def _start(self, certificates):
+    def _install(self, certificates):
         options = ["--no-defaults", f"--datadir={self.folder}/data", f"--tmpdir={self.folder}",
                    "--innodb-buffer-pool-size=16M", "--innodb-flush-log-at-trx-commit=0",
                    *(["--user=root"] if os.geteuid() == 0 else [])]
@@ -79,18 +78,25 @@ class Server:
                         f"--ssl-key={certificates}/server.key"]
         else:
             options.append("--skip-ssl" if self.is_mariadb else "--tls-version=")
+        self._command = [
+            self._server, *options, "--bind-address=127.0.0.1", f"--port={self.port}",
+            f"--socket={self.folder}/socket", f"--secure-file-priv={self.mark}",
+            "--default-time-zone=+05:00"]  # so that a time which is not in UTC shows
+        self.start()
+
+    def start(self):
+        """Also starts it again, once a test has killed `process`."""
+        (self.folder / "socket").unlink(missing_ok=True)
         with open(self.folder / "log", "w") as log:
-            process = subprocess.Popen(
-                [self._server, *options, "--bind-address=127.0.0.1", f"--port={self.port}",
-                 f"--socket={self.folder}/socket", f"--secure-file-priv={self.mark}",
-                 "--default-time-zone=+05:00"],  # so that a time which is not in UTC shows
-                stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+            self.process = process = subprocess.Popen(
+                self._command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
         self._cleanup.callback(process.wait, PATIENCE)
         self._cleanup.callback(process.kill)
         wait_until(lambda: process.poll() is not None
                    or is_listening(self.port) and (self.folder / "socket").exists(),
                    "the server listens")
         assert process.poll() is None, (self.folder / "log").read_text()
+        self._root = self._cleanup.enter_context(self.session())
 
     def close(self):
         self._cleanup.close()

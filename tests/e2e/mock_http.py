@@ -99,11 +99,12 @@ class _Handler(http.server.BaseHTTPRequestHandler):
 class MockHttp(socketserver.ThreadingTCPServer):
     """Serves from the moment it is made. `certificates` is a folder that `groundwire cert` made."""
 
+    allow_reuse_address = True
     daemon_threads = True
     request_queue_size = 128
 
-    def __init__(self, routes=None, certificates=None):
-        super().__init__(("127.0.0.1", 0), _Handler)
+    def __init__(self, routes=None, certificates=None, port=0):
+        super().__init__(("127.0.0.1", port), _Handler)
         self.routes = dict(routes or {})
         self.requests = []
         self.closing = threading.Event()  # ends every delay

@@ -40,7 +40,7 @@ def rpc_error(code, status=200, number=None, message="refused"):
 
 
 class MockMcp(MockHttp):
-    def __init__(self, call=structured, era="modern", sse=False, certificates=None):
+    def __init__(self, call=structured, era="modern", sse=False, certificates=None, port=0):
         self.call = call
         self.era = era
         self.sse = sse
@@ -50,7 +50,7 @@ class MockMcp(MockHttp):
         self.expired_status = 404
         self.resume = lambda request: Reply(status=405)
         self._numbers = itertools.count()
-        super().__init__({"/mcp": self.serve}, certificates)
+        super().__init__({"/mcp": self.serve}, certificates, port)
 
     def source(self, **fields):
         return {"adapter": "mcp", "endpoint": self.url + "/mcp", "tool": TOOL,
