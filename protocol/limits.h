@@ -13,4 +13,7 @@ enum {
     LIMIT_SAVEPOINTS = 10000,
     LIMIT_SETTINGS = 200,
     LIMIT_SETTINGS_BYTES = 64 << 10, /* all of a client's */
+    /* Unread rows and unfinished messages, of a worker's clients that each have more than this. */
+    LIMIT_BACKLOG_BYTES = 512 << 20,
+    LIMIT_UNCOUNTED_BYTES = 256 << 10,
 };

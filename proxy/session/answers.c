@@ -1,7 +1,7 @@
 /* The replies that the proxy makes itself: to control statements, SHOW, and drivers' probes. */
-#include "proxy/session/internal.h"
-
 #include "protocol/values/codec.h"
+#include "proxy/session/exchange.h"
+#include "proxy/session/internal.h"
 
 enum {
     MOST_COLUMNS = 8

@@ -1,5 +1,12 @@
 /* Turns a statement or portal into a request, and sends that to whoever answers it. */
+#include "proxy/session/exchange.h"
+
+#include "proxy/admin/admin.h"
+#include "proxy/ground/ground.h"
 #include "proxy/session/internal.h"
+#include "proxy/session/portals.h"
+#include "proxy/session/prepared.h"
+#include "proxy/session/statements.h"
 
 #include <stdlib.h>
 
@@ -12,7 +19,7 @@ void exchange_free(struct exchange *exchange)
     matcher_clear(&exchange->matcher);
     buffer_clear(&exchange->settings);
     buffer_clear(&exchange->read_back);
-    buffer_clear(&exchange->changes);
+    buffer_clear(&exchange->learned);
     buffer_clear(&exchange->answer);
     free(exchange);
 }
@@ -52,14 +59,14 @@ void exchange_drop(struct exchange *exchange)
     exchange_stop(exchange);
     exchange->session->exchange = NULL;
     judged_release(exchange->judged);
-    free(exchange->prepared_list);
+    free(exchange->shown);
     if (sessions->spare_exchange_count == MOST_SPARE_EXCHANGES) {
         exchange_free(exchange);
         return;
     }
     buffer_recycle(&exchange->settings);
     buffer_recycle(&exchange->read_back);
-    buffer_recycle(&exchange->changes);
+    buffer_recycle(&exchange->learned);
     buffer_recycle(&exchange->answer);
     exchange->next_spare = sessions->spare_exchanges;
     sessions->spare_exchanges = exchange;
@@ -118,11 +125,10 @@ static void show_prepared(struct exchange *exchange, const struct prepared *prep
 {
     const struct statement *statement = prepared->statement;
 
-    if (prepared->entry.key.size &&
+    if (prepared_name(prepared).size &&
         (prepared->by_sql || (statement->kind == STATEMENT_QUERY && !statement->change_count)))
-        exchange->prepared_list[exchange->request.session.prepared_count++] =
-            (struct named_statement){prepared->entry.key, statement->text, prepared_types(prepared),
-                                     prepared->by_sql};
+        exchange->shown[exchange->request.session.prepared_count++] = (struct named_statement){
+            prepared_name(prepared), statement->text, prepared_types(prepared), prepared->by_sql};
 }
 
 /* The statement that an EXECUTE runs, or NULL. */
@@ -143,17 +149,17 @@ static bool add_prepared(struct exchange *exchange, const struct prepared *execu
     if (!lists && kind != STATEMENT_PREPARE && kind != STATEMENT_EXECUTE &&
         !(kind == STATEMENT_EXPLAIN && exchange->statement->name))
         return true;
-    exchange->prepared_list =
-        calloc(lists ? exchange->session->prepared.count + 1 : 1, sizeof *exchange->prepared_list);
-    if (!exchange->prepared_list)
+    exchange->shown =
+        calloc(lists ? exchange->session->prepared.table.count + 1 : 1, sizeof *exchange->shown);
+    if (!exchange->shown)
         return false;
     exchange->request.session.sees_prepared = true;
-    exchange->request.session.prepared = exchange->prepared_list;
+    exchange->request.session.prepared = exchange->shown;
     if (executed && !lists)
         show_prepared(exchange, executed);
     if (lists)
-        RING_EACH (node, &exchange->session->prepared_list)
-            show_prepared(exchange, CONTAINER_OF(node, struct prepared, place));
+        RING_EACH (node, &exchange->session->prepared.all)
+            show_prepared(exchange, CONTAINER_OF(node, struct prepared, named.place));
     return true;
 }
 
@@ -352,7 +358,7 @@ static void pass_limit(struct exchange *exchange, uint32_t limit, bool last)
     } else if (session_is_mirrored(session) && statement->kind == STATEMENT_QUERY &&
                !statement->change_count) {
         /* Drivers fetch one row this way. Asking for another shows that no lease is needed. */
-        exchange->request.row_limit = limit + (portal->entry.key.size == 0);
+        exchange->request.row_limit = limit + (portal_name(portal).size == 0);
         exchange->request.session.portal = portal_upstream_name(portal);
         portal->upstream = true;
     }
@@ -368,7 +374,7 @@ static void resume(struct exchange *exchange, bool last)
     if (portal->state == PORTAL_FAILED ||
         (!has_rows && portal->statement->kind != STATEMENT_EMPTY)) {
         error_set(&error, SQLSTATE_WRONG_STATE, "portal \"%.*s\" cannot be run",
-                  SLICE_ARGS(portal->entry.key));
+                  SLICE_ARGS(portal_name(portal)));
         fail_early(exchange, &error);
         return;
     }

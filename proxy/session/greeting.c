@@ -1,4 +1,5 @@
 /* The end of a login: the startup settings, and the parameters that a client is told. */
+#include "proxy/session/exchange.h"
 #include "proxy/session/internal.h"
 
 #include <stdlib.h>

@@ -4,9 +4,12 @@
  * Parse, Bind and Describe only note what they owe, so that with their Execute they make a single
  * request. A message that does not continue that sequence first has the Source check what is owed.
  */
-#include "proxy/session/internal.h"
-
 #include "protocol/limits.h"
+#include "proxy/session/exchange.h"
+#include "proxy/session/internal.h"
+#include "proxy/session/portals.h"
+#include "proxy/session/prepared.h"
+#include "proxy/session/statements.h"
 
 struct input {
     struct cursor body;
@@ -185,7 +188,7 @@ static bool check_bind(const struct session *session, const struct prepared *pre
         return error_set(error, SQLSTATE_PROTOCOL_VIOLATION,
                          "bind message supplies %u parameters, but prepared statement \"%.*s\" "
                          "requires %zu",
-                         bind->count, SLICE_ARGS(prepared->entry.key), needed);
+                         bind->count, SLICE_ARGS(prepared_name(prepared)), needed);
     if (statement->kind == STATEMENT_EMPTY)
         return transaction_check_usable(session, error);
     return statement_admit(session, statement, error);

@@ -1,8 +1,12 @@
 /* What becomes of a request's replies: the match, the limits on rows, and what the client gets. */
-#include "proxy/session/internal.h"
-
 #include "protocol/limits.h"
 #include "protocol/result.h"
+#include "proxy/session/exchange.h"
+#include "proxy/session/internal.h"
+#include "proxy/session/portals.h"
+#include "proxy/session/prepared.h"
+#include "proxy/session/statements.h"
+#include "proxy/watch/watch.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -124,7 +128,7 @@ static bool on_columns(struct exchange *exchange, struct message message, struct
     struct session *session = exchange->session;
 
     if (exchange->prepared)
-        return prepared_describe(session, exchange->prepared, buffer_slice(&exchange->changes),
+        return prepared_describe(session, exchange->prepared, buffer_slice(&exchange->learned),
                                  message, error);
     results_pay(session, OWED_PARSE);
     if (!check_columns(exchange->portal, message, error))
@@ -141,9 +145,9 @@ static bool on_columns(struct exchange *exchange, struct message message, struct
 
 static bool on_parameters(struct exchange *exchange, struct message message, struct error *error)
 {
-    buffer_reset(&exchange->changes);
-    buffer_put(&exchange->changes, slice_after(message.body, sizeof(uint16_t)));
-    return !exchange->changes.failed || error_no_memory(error);
+    buffer_reset(&exchange->learned);
+    buffer_put(&exchange->learned, slice_after(message.body, sizeof(uint16_t)));
+    return !exchange->learned.failed || error_no_memory(error);
 }
 
 static bool on_parsed(struct exchange *exchange, struct message message, struct error *error)
@@ -250,7 +254,7 @@ static bool on_complete(struct exchange *exchange, struct message message, struc
 static bool on_setting(struct exchange *exchange, struct message message, struct error *error)
 {
     (void)error;
-    buffer_put(&exchange->changes, message.body);
+    buffer_put(&exchange->learned, message.body);
     return true;
 }
 

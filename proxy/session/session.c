@@ -1,7 +1,12 @@
 /* The session's states: reading messages, waiting, failing and closing. */
-#include "proxy/session/internal.h"
+#include "proxy/session/session.h"
 
 #include "protocol/limits.h"
+#include "proxy/session/exchange.h"
+#include "proxy/session/internal.h"
+#include "proxy/session/portals.h"
+#include "proxy/session/prepared.h"
+#include "proxy/watch/watch.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -124,7 +129,6 @@ static void let_go(struct session *session)
     if (session->exchange)
         exchange_drop(session->exchange);
     transaction_end(session, false);
-    table_clear(&session->portals, NULL);
     prepared_drop_all(session, true);
     judged_release(session->query);
     settings_assign(&session->initial, NULL);
@@ -133,6 +137,7 @@ static void let_go(struct session *session)
     settings_assign(&session->current, NULL);
     settings_assign(&session->reported, NULL);
     assert(session->bytes == 0);
+    backlog_forget(session);
     sessions_remove(session);
 }
 
@@ -233,6 +238,7 @@ void session_advance(struct session *session)
     session->flush_due = false;
     /* Reading goes on while it waits, within bounds, so as to notice a client that leaves. */
     stream_pause(stream, !starved && buffer_size(&stream->in) >= SESSION_BATCH_BYTES);
+    backlog_weigh(session);
     if (is_dismissed(session))
         session_dismiss(session);
 }
@@ -265,8 +271,8 @@ void session_start(struct worker *worker, struct stream *stream, struct caller *
     session->task.run = on_task;
     session->server_isolation = ISOLATION_READ_COMMITTED;
     session->transaction.state = TRANSACTION_IMPLICIT;
-    ring_init(&session->prepared_list);
-    ring_init(&session->portal_list);
+    ring_init(&session->prepared.all);
+    ring_init(&session->portals.all);
     if (stream_move(&session->stream, stream, on_stream) && sessions_add(session))
         greeting_start(session, settings);
     else

@@ -1,5 +1,7 @@
 /* A worker's sessions: their cancel keys, and ending them all. */
+#include "proxy/session/exchange.h"
 #include "proxy/session/internal.h"
+#include "proxy/session/portals.h"
 
 #include <openssl/crypto.h>
 #include <stdlib.h>
@@ -33,7 +35,7 @@ void sessions_clear(struct worker *worker)
         exchange_free(spare);
     }
     RING_EACH (node, &sessions->spare_portals)
-        portal_free(CONTAINER_OF(node, struct portal, place));
+        portal_free(CONTAINER_OF(node, struct portal, named.place));
     scripts_clear(&sessions->scripts);
     free(sessions->slots);
     free(sessions);

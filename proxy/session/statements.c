@@ -1,5 +1,10 @@
-/* What each kind of statement may do, who runs it, and what it does to the session. */
+#include "proxy/session/statements.h"
+
+#include "proxy/admin/admin.h"
+#include "proxy/session/exchange.h"
 #include "proxy/session/internal.h"
+#include "proxy/session/portals.h"
+#include "proxy/session/prepared.h"
 
 static bool need_block(bool present, const char *command, struct error *error)
 {
@@ -135,9 +140,9 @@ static bool close_cursor(struct session *session, const struct statement *statem
                          struct error *error)
 {
     (void)error;
-    RING_EACH (node, &session->portal_list) {
-        struct portal *portal = CONTAINER_OF(node, struct portal, place);
-        if (statement->name ? slice_is(portal->entry.key, statement->name)
+    RING_EACH (node, &session->portals.all) {
+        struct portal *portal = CONTAINER_OF(node, struct portal, named.place);
+        if (statement->name ? slice_is(portal_name(portal), statement->name)
                             : portal != session->exchange->portal)
             portal_drop(session, portal);
     }
@@ -332,7 +337,7 @@ static bool apply_read_back(struct exchange *exchange, struct error *error)
 {
     const struct statement *statement = exchange->statement;
 
-    for (struct cursor cursor = cursor_on(buffer_slice(&exchange->changes)); cursor.rest.size;) {
+    for (struct cursor cursor = cursor_on(buffer_slice(&exchange->learned)); cursor.rest.size;) {
         struct setting_change change = {.name = cursor_string(&cursor).data, .local = true};
         change.value = cursor_string(&cursor).data;
         for (size_t i = 0; i < statement->change_count; i++)
@@ -341,7 +346,7 @@ static bool apply_read_back(struct exchange *exchange, struct error *error)
         if (!transaction_change(exchange->session, change, error))
             return false;
     }
-    return !exchange->changes.failed || error_no_memory(error);
+    return !exchange->learned.failed || error_no_memory(error);
 }
 
 bool statement_conclude(struct exchange *exchange, struct error *error)

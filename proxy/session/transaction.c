@@ -1,10 +1,8 @@
-/*
- * A client's transaction, which exists only here. Nothing was written, so all that COMMIT,
- * ROLLBACK and savepoints have to act on is its settings, its portals and its lease.
- */
-#include "proxy/session/internal.h"
+#include "proxy/session/transaction.h"
 
 #include "protocol/limits.h"
+#include "proxy/session/internal.h"
+#include "proxy/session/portals.h"
 
 #include <stdlib.h>
 
