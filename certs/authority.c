@@ -144,6 +144,11 @@ static bool issue(struct identity *subject, const struct identity *issuer,
     return X509_sign(cert, issuer->key, EVP_sha256()) > 0;
 }
 
+static bool cannot_issue(struct error *error)
+{
+    return error_set(error, SQLSTATE_INTERNAL, "could not make a certificate: %s", tls_failure());
+}
+
 static bool write_pem(int fd, const struct output *output)
 {
     BIO *file = BIO_new_fd(fd, BIO_NOCLOSE);
@@ -198,8 +203,7 @@ static bool create(const char *directory, const char *names, struct identity *ca
                    struct identity *server, struct error *error)
 {
     if (!issue(ca, ca, &ca_profile, NULL) || !issue(server, ca, &server_profile, names))
-        return error_set(error, SQLSTATE_INTERNAL, "could not make a certificate: %s",
-                         tls_failure());
+        return cannot_issue(error);
 
     const struct output outputs[] = {
         {AUTHORITY_CA_CERT, .cert = ca->cert},
@@ -313,8 +317,7 @@ static bool renew(const char *directory, const char *names, const struct identit
     if (has_key && !load(key, NULL, &server->key, error))
         return false;
     if (!issue(server, ca, &server_profile, names))
-        return error_set(error, SQLSTATE_INTERNAL, "could not make a certificate: %s",
-                         tls_failure());
+        return cannot_issue(error);
 
     const struct output outputs[] = {
         {AUTHORITY_SERVER_CERT ".new", .cert = server->cert},

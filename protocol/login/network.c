@@ -1,15 +1,18 @@
 #include "protocol/login/network.h"
 
+#include "protocol/values/scan.h"
+
 #include <arpa/inet.h>
-#include <ctype.h>
 #include <limits.h>
 
 enum {
     V4_START = IP_V6_BYTES - IP_V4_BYTES,
+    V4_START_BITS = V4_START * CHAR_BIT,
     ALL_BITS = IP_V6_BYTES * CHAR_BIT,
+    BITS_DIGITS = 3,
 };
 
-static const struct network all_of_v4 = {{{[10] = 0xff, 0xff}}, V4_START *CHAR_BIT};
+static const struct network all_of_v4 = {{{[10] = 0xff, 0xff}}, V4_START_BITS};
 
 struct ip ip_of(struct slice bytes)
 {
@@ -58,24 +61,15 @@ bool network_contains(const struct network *network, const struct ip *ip)
     return memcmp(masked.bytes, network->base.bytes, IP_V6_BYTES) == 0;
 }
 
-/* More than ALL_BITS unless it is a short number. */
-static unsigned read_bits(struct slice digits)
-{
-    unsigned bits = digits.size ? 0 : ALL_BITS + 1;
-
-    for (size_t i = 0; i < digits.size && bits <= ALL_BITS; i++)
-        bits = isdigit((unsigned char)digits.data[i]) ? bits * 10 + (unsigned)(digits.data[i] - '0')
-                                                      : ALL_BITS + 1;
-    return bits;
-}
-
 bool network_parse(struct slice text, struct network *network)
 {
-    const char *slash = memchr(text.data, '/', text.size);
-    struct slice address = {text.data, slash ? (size_t)(slash - text.data) : text.size};
+    struct slice address = scan_until(&text, "/");
     unsigned implied = memchr(address.data, ':', address.size) ? 0 : all_of_v4.bits;
+    int64_t bits = ALL_BITS - implied;
 
-    network->bits = slash ? implied + read_bits(slice_after(text, address.size + 1)) : ALL_BITS;
-    return network->bits <= ALL_BITS && ip_parse(address, &network->base) &&
+    if (scan_char(&text, '/') && !scan_number(&text, 1, BITS_DIGITS, &bits))
+        return false;
+    network->bits = implied + (unsigned)bits;
+    return !text.size && network->bits <= ALL_BITS && ip_parse(address, &network->base) &&
            network_contains(network, &network->base);
 }

@@ -1,11 +1,14 @@
 #include "protocol/login/preamble.h"
 
 #include "protocol/cursor.h"
-
-#include <ctype.h>
+#include "protocol/values/scan.h"
 
 #define TEXT_SIGNATURE SLICE("PROXY ")
 #define BINARY_SIGNATURE SLICE("\r\n\r\n\0\r\nQUIT\n")
+
+enum {
+    PORT_DIGITS = 5
+};
 
 /* Each holds the version too. */
 enum command {
@@ -33,43 +36,25 @@ bool preamble_begins(struct slice input)
     return agrees(input, TEXT_SIGNATURE) || agrees(input, BINARY_SIGNATURE);
 }
 
-static struct slice read_word(struct cursor *line)
+static bool read_address(struct slice *line, bool v6, struct ip *ip)
 {
-    const char *space = memchr(line->rest.data, ' ', line->rest.size);
-
-    return cursor_bytes(line, space ? (size_t)(space - line->rest.data) : line->rest.size);
-}
-
-/* The word after a single space; empty if the line is at its end. */
-static struct slice next_word(struct cursor *line)
-{
-    return cursor_u8(line) == ' ' ? read_word(line) : SLICE("");
-}
-
-static bool read_address(struct cursor *line, bool v6, struct ip *ip)
-{
-    struct slice word = next_word(line);
-
+    if (!scan_char(line, ' '))
+        return false;
+    struct slice word = scan_until(line, " ");
     return ip_parse(word, ip) && v6 == (memchr(word.data, ':', word.size) != NULL);
 }
 
-static bool skip_port(struct cursor *line)
+static bool skip_port(struct slice *line)
 {
-    struct slice word = next_word(line);
-    int port = 0;
+    int64_t port = 0;
 
-    for (size_t i = 0; i < word.size; i++) {
-        port = port * 10 + (word.data[i] - '0');
-        if (!isdigit((unsigned char)word.data[i]) || port > UINT16_MAX)
-            return false;
-    }
-    return word.size > 0;
+    return scan_char(line, ' ') && scan_number(line, 1, PORT_DIGITS, &port) && port <= UINT16_MAX;
 }
 
 static bool read_line(struct slice text, struct preamble *preamble)
 {
-    struct cursor line = cursor_on(slice_after(text, TEXT_SIGNATURE.size));
-    struct slice transport = read_word(&line);
+    struct slice line = slice_after(text, TEXT_SIGNATURE.size);
+    struct slice transport = scan_until(&line, " ");
     bool v6 = slice_is(transport, "TCP6");
     struct ip server;
 
@@ -79,7 +64,7 @@ static bool read_line(struct slice text, struct preamble *preamble)
     if (!read_address(&line, v6, &preamble->client) || !read_address(&line, v6, &server) ||
         !skip_port(&line))
         return false;
-    return skip_port(&line) && cursor_finished(&line);
+    return skip_port(&line) && line.size == 0;
 }
 
 static enum decoded next_text(struct slice *input, struct preamble *preamble)

@@ -8,10 +8,10 @@ enum {
 };
 
 struct sasl {
-    /* Set these on a zeroed exchange. */
+    /* Set these on a zeroed struct. */
     struct scram_secret secret;
     unsigned char binding[SASL_MOST_BINDING_BYTES]; /* the hash of the server's certificate */
-    size_t binding_size;                                /* 0 if there is nothing to bind to */
+    size_t binding_size;                            /* 0 if there is nothing to bind to */
 
     struct buffer transcript; /* what both sides sign */
     struct buffer channel;    /* the "c" and "r" attributes that the client must come back with */
@@ -19,14 +19,14 @@ struct sasl {
 };
 
 /* Writes AuthenticationSASL. */
-void sasl_offer(const struct sasl *exchange, struct buffer *out);
+void sasl_offer(const struct sasl *sasl, struct buffer *out);
 
 /* Answers the body of a SASLInitialResponse. `nonce` is fresh, printable and has no comma. */
-MUST_CHECK bool sasl_challenge(struct sasl *exchange, struct slice body, struct slice nonce,
+MUST_CHECK bool sasl_challenge(struct sasl *sasl, struct slice body, struct slice nonce,
                                struct buffer *out, struct error *error);
 
 /* Answers the body of a SASLResponse. A wrong proof, and nothing else, is SQLSTATE_BAD_PASSWORD. */
-MUST_CHECK bool sasl_verify(struct sasl *exchange, struct slice body, struct buffer *out,
+MUST_CHECK bool sasl_verify(struct sasl *sasl, struct slice body, struct buffer *out,
                             struct error *error);
 
-void sasl_clear(struct sasl *exchange);
+void sasl_clear(struct sasl *sasl);

@@ -1,9 +1,8 @@
 #include "protocol/login/scram.h"
 
-#include "protocol/cursor.h"
 #include "protocol/login/base64.h"
+#include "protocol/values/scan.h"
 
-#include <ctype.h>
 #include <idn-free.h>
 #include <openssl/crypto.h>
 #include <openssl/hmac.h>
@@ -13,6 +12,10 @@
 #include <stringprep.h>
 
 #define VERIFIER_PREFIX "SCRAM-SHA-256$"
+
+enum {
+    INT32_DIGITS = 10
+};
 
 static bool sign(const EVP_MD *digest, const unsigned char key[SCRAM_KEY_BYTES], struct slice text,
                  unsigned char *signature)
@@ -77,13 +80,12 @@ static bool from_password(struct scram_secret *secret, struct slice password, st
     return good || error_set(error, SQLSTATE_INTERNAL, "could not derive a SCRAM secret");
 }
 
-/* Up to a separator, which is skipped; empty if there is none. */
-static struct slice read_field(struct cursor *cursor, char separator)
+/* Up to a separator, which is skipped. */
+static struct slice take_field(struct slice *rest, const char *separator)
 {
-    const char *end = memchr(cursor->rest.data, separator, cursor->rest.size);
-    struct slice field = cursor_bytes(cursor, end ? (size_t)(end - cursor->rest.data) : 0);
+    struct slice field = scan_until(rest, separator);
 
-    cursor_u8(cursor);
+    *rest = slice_after(*rest, 1);
     return field;
 }
 
@@ -92,12 +94,9 @@ static int read_iterations(struct slice text)
 {
     int64_t count = 0;
 
-    for (size_t i = 0; i < text.size; i++) {
-        count = count * 10 + (text.data[i] - '0');
-        if (!isdigit((unsigned char)text.data[i]) || count > INT32_MAX)
-            return 0;
-    }
-    return (int)count;
+    return scan_number(&text, 1, INT32_DIGITS, &count) && !text.size && count <= INT32_MAX
+               ? (int)count
+               : 0;
 }
 
 static bool read_key(struct slice text, unsigned char key[SCRAM_KEY_BYTES])
@@ -107,13 +106,12 @@ static bool read_key(struct slice text, unsigned char key[SCRAM_KEY_BYTES])
 
 static bool from_verifier(struct scram_secret *secret, struct slice text, struct error *error)
 {
-    struct cursor cursor = cursor_on(slice_after(text, strlen(VERIFIER_PREFIX)));
+    struct slice rest = slice_after(text, strlen(VERIFIER_PREFIX));
 
-    secret->iterations = read_iterations(read_field(&cursor, ':'));
-    secret->salt_size = base64_read(read_field(&cursor, '$'), secret->salt, sizeof secret->salt);
+    secret->iterations = read_iterations(take_field(&rest, ":"));
+    secret->salt_size = base64_read(take_field(&rest, "$"), secret->salt, sizeof secret->salt);
     if (secret->iterations && secret->salt_size &&
-        read_key(read_field(&cursor, ':'), secret->stored_key) &&
-        read_key(cursor.rest, secret->server_key))
+        read_key(take_field(&rest, ":"), secret->stored_key) && read_key(rest, secret->server_key))
         return true;
     error_set(error, SQLSTATE_BAD_PARAMETER, "malformed SCRAM-SHA-256 verifier");
     return error_hint(error, "Copy the whole line that \"groundwire passwd\" prints.");

@@ -3,7 +3,7 @@
 #include "proxy/config/ini.h"
 #include "proxy/config/loading.h"
 #include "proxy/config/origin.h"
-#include "proxy/http/http.h"
+#include "proxy/http/office.h"
 #include "proxy/login/method.h"
 #include "proxy/server/server.h"
 

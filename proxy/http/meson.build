@@ -1,2 +1,2 @@
-sources += files('http.c', 'metrics.c', 'pages.c', 'visitors.c')
+sources += files('metrics.c', 'office.c', 'pages.c', 'visitors.c')
 needs += [dependency('libevent_extra'), dependency('libevent_openssl')]

@@ -1,6 +1,6 @@
 #include "proxy/http/visitors.h"
 
-#include "proxy/http/http.h"
+#include "proxy/http/office.h"
 
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>

@@ -24,7 +24,7 @@ static void retire(struct login *login)
     if (event_initialized(&login->handshake))
         event_del(&login->handshake);
     startup_clear(&login->startup);
-    sasl_clear(&login->exchange);
+    sasl_clear(&login->sasl);
     caller_clear(&login->caller);
     login->task.run = free_login;
     loop_defer(login->worker->loop, &login->task);

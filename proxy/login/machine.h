@@ -36,7 +36,7 @@ struct login {
     unsigned greetings;       /* a bit for each kind that has come */
     struct greeting greeting; /* the last; its slice is stale once it has been answered */
     struct startup startup;
-    struct sasl exchange;
+    struct sasl sasl;
     struct slice password; /* in the stream's input */
     struct caller caller;
     struct error error;

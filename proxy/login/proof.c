@@ -44,7 +44,7 @@ static void hash_password(struct job *job)
     struct login *login = CONTAINER_OF(job, struct login, job);
 
     login->job_succeeded =
-        scram_secret_accepts(&login->exchange.secret, login->password) || wrong_password(login);
+        scram_secret_accepts(&login->sasl.secret, login->password) || wrong_password(login);
     explicit_bzero((char *)login->password.data, login->password.size);
 }
 
@@ -73,7 +73,7 @@ static bool challenge(struct login *login, struct slice body)
                          tls_failure());
     base64_put(&nonce, random, sizeof random);
     bool sent = nonce.failed ? error_no_memory(&login->error)
-                             : sasl_challenge(&login->exchange, body, buffer_slice(&nonce),
+                             : sasl_challenge(&login->sasl, body, buffer_slice(&nonce),
                                               stream_output(&login->stream), &login->error);
     buffer_clear(&nonce);
     login->state = LOGIN_SASL_FINAL;
@@ -82,15 +82,15 @@ static bool challenge(struct login *login, struct slice body)
 
 static bool check_proof(struct login *login, struct slice body)
 {
-    if (sasl_verify(&login->exchange, body, stream_output(&login->stream), &login->error))
+    if (sasl_verify(&login->sasl, body, stream_output(&login->stream), &login->error))
         return login_authenticated(login);
     return strcmp(login->error.sqlstate, SQLSTATE_BAD_PASSWORD) == 0 && wrong_password(login);
 }
 
 static bool find_secret(struct login *login)
 {
-    return method_secret(login->caller.config, slice_of(login->startup.user),
-                         &login->exchange.secret, &login->error);
+    return method_secret(login->caller.config, slice_of(login->startup.user), &login->sasl.secret,
+                         &login->error);
 }
 
 static bool ask_for_password(struct login *login)
@@ -103,8 +103,8 @@ static bool ask_for_password(struct login *login)
 static bool ask_for_scram(struct login *login)
 {
     if (login->stream.tls)
-        login->exchange.binding_size = tls_binding(login->stream.tls, login->exchange.binding);
-    sasl_offer(&login->exchange, stream_output(&login->stream));
+        login->sasl.binding_size = tls_binding(login->stream.tls, login->sasl.binding);
+    sasl_offer(&login->sasl, stream_output(&login->stream));
     login->state = LOGIN_SASL_FIRST;
     return find_secret(login);
 }

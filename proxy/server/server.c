@@ -1,6 +1,6 @@
 #include "proxy/server/server.h"
 
-#include "proxy/http/http.h"
+#include "proxy/http/office.h"
 #include "proxy/server/reload.h"
 #include "proxy/server/staff.h"
 #include "proxy/watch/instruments.h"

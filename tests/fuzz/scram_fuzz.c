@@ -35,15 +35,15 @@ static bool logs_in(size_t binding_size, struct slice first, struct slice final)
     struct error error = {0};
     struct buffer out = {0};
     struct scram_secret *secret = scram_secret_new(SLICE(VERIFIER), &error);
-    struct sasl exchange = {.secret = *secret, .binding_size = binding_size};
+    struct sasl sasl = {.secret = *secret, .binding_size = binding_size};
     char *copy = malloc(first.size ? first.size : 1);
 
     first.data = memcpy(copy, first.data, first.size);
-    bool good = sasl_challenge(&exchange, first, SLICE(SERVER_NONCE), &out, &error);
+    bool good = sasl_challenge(&sasl, first, SLICE(SERVER_NONCE), &out, &error);
     free(copy);
     good = answered(good, &out, &error) &&
-           answered(sasl_verify(&exchange, final, &out, &error), &out, &error);
-    sasl_clear(&exchange);
+           answered(sasl_verify(&sasl, final, &out, &error), &out, &error);
+    sasl_clear(&sasl);
     scram_secret_free(secret);
     return good;
 }

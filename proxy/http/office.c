@@ -1,4 +1,4 @@
-#include "proxy/http/http.h"
+#include "proxy/http/office.h"
 
 #include "certs/tls.h"
 #include "proxy/console/console.h"
