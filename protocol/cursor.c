@@ -2,7 +2,9 @@
 
 struct slice cursor_string(struct cursor *cursor)
 {
-    size_t size = cursor->rest.size ? strnlen(cursor->rest.data, cursor->rest.size) : 0;
+    /* Not strnlen(), which libpg_query replaces with a slow copy. */
+    const char *nul = cursor->rest.size ? memchr(cursor->rest.data, 0, cursor->rest.size) : NULL;
+    size_t size = nul ? (size_t)(nul - cursor->rest.data) : cursor->rest.size;
     struct slice text = cursor_bytes(cursor, size + 1);
 
     if (!cursor->failed)
