@@ -32,7 +32,7 @@ struct opening {
 struct clause {
     const char *phrase;
     const char *hint;
-    bool also_function; /* harmless before a parenthesis */
+    bool also_function; /* one word, which is harmless before a parenthesis */
 };
 
 struct grammar {
@@ -123,23 +123,6 @@ static const struct grammar grammars[] = {
          "This source is MySQL. Use SHOW TABLES, DESCRIBE name, or information_schema."},
 };
 
-bool dialect_split(enum dialect dialect, struct slice *rest, struct slice *text)
-{
-    struct scanner scanner = scanner_on(dialect, *rest);
-
-    while (lexeme_is(&scanner.current, ";"))
-        scanner_take(&scanner);
-    const char *start = scanner.current.gap.data;
-    bool found = scanner.current.kind != LEXEME_END;
-
-    while (scanner.current.kind != LEXEME_END && !lexeme_is(&scanner.current, ";"))
-        scanner_take(&scanner);
-    *rest = scanner.rest;
-    if (found)
-        *text = (struct slice){start, (size_t)(scanner.current.text.data - start)};
-    return found;
-}
-
 static bool refuse(struct slice what, const char *hint, struct error *error)
 {
     error_set(error, SQLSTATE_READ_ONLY, "cannot execute %.*s on a read-only source",
@@ -211,9 +194,11 @@ static bool check_clauses(const struct scanner *scanner, struct error *error)
 {
     for (const struct clause *clause = grammars[scanner->dialect].clauses; clause->phrase;
          clause++) {
-        struct scanner ahead = *scanner;
-        if (scanner_accept(&ahead, clause->phrase) &&
-            !(clause->also_function && lexeme_is(&ahead.current, "(")))
+        if (!scanner_sees(scanner, clause->phrase))
+            continue;
+        struct scanner next = *scanner;
+        scanner_advance(&next);
+        if (!clause->also_function || !lexeme_is(&next.current, "("))
             return refuse(slice_of(clause->phrase), clause->hint, error);
     }
     return true;
@@ -252,13 +237,8 @@ static bool is_doubtful(const struct lexeme *last, const struct lexeme *lexeme)
     bool after_fraction = last->kind == LEXEME_NUMBER && lexeme->gap.size == 0 &&
                           memchr(last->text.data, '.', last->text.size);
 
-    return (after_fraction && slice_starts_folded(lexeme->text, "e")) ||
-           lexeme_among(lexeme, "\\ ;") || lexeme->commented || lexeme->kind == LEXEME_ESCAPED;
-}
-
-static bool is_name(const struct lexeme *lexeme)
-{
-    return lexeme->kind == LEXEME_WORD || lexeme->kind == LEXEME_QUOTED;
+    return (after_fraction && slice_starts_folded(lexeme->text, "e")) || lexeme_is(lexeme, "\\") ||
+           lexeme_is(lexeme, ";") || lexeme->commented || lexeme->kind == LEXEME_ESCAPED;
 }
 
 static bool check_body(struct scanner scanner, struct error *error)
@@ -275,35 +255,41 @@ static bool check_body(struct scanner scanner, struct error *error)
         if (lexeme->kind == LEXEME_WORD && !(qualified && joined) &&
             !check_clauses(&scanner, error))
             return false;
-        if (is_name(&last) && lexeme_is(lexeme, "(") &&
+        if (lexeme_is_name(&last) && lexeme_is(lexeme, "(") &&
             !dialect_check_function(scanner.dialect, lexeme_name(&last), error))
             return false;
         if (is_doubtful(&last, lexeme))
             return refuse_syntax(lexeme, error);
-        qualified = is_name(&last) && joined && lexeme_is(lexeme, ".");
+        qualified = lexeme_is_name(&last) && joined && lexeme_is(lexeme, ".");
         last = scanner_take(&scanner);
     }
     return !scanner.current.commented || refuse_syntax(&scanner.current, error);
 }
 
-static bool reads_catalog(struct scanner scanner)
+static bool reads_catalog(const struct scanner *scanner)
 {
-    if (scanner.dialect == DIALECT_SQLITE &&
-        (scanner_accept(&scanner, "FROM information_schema .") ||
-         scanner_accept(&scanner, "SHOW TABLES")))
+    if (scanner->dialect == DIALECT_SQLITE && (scanner_sees(scanner, "FROM information_schema .") ||
+                                               scanner_sees(scanner, "SHOW TABLES")))
         return true;
-    if (!scanner_accept(&scanner, "FROM") && !scanner_accept(&scanner, "JOIN"))
+    if (!lexeme_is(&scanner->current, "FROM") && !lexeme_is(&scanner->current, "JOIN"))
         return false;
-    return scanner_accept(&scanner, "pg_catalog .") || lexeme_among(&scanner.current, CATALOGS);
+
+    struct scanner table = *scanner;
+    scanner_advance(&table);
+    return scanner_sees(&table, "pg_catalog .") || lexeme_among(&table.current, CATALOGS);
+}
+
+static bool is_comparison(const struct lexeme *lexeme)
+{
+    return lexeme->kind == LEXEME_SYMBOL && strchr("=<>", *lexeme->text.data);
 }
 
 static bool compares_with_array(struct scanner scanner)
 {
-    struct lexeme sign = scanner_take(&scanner);
+    scanner_advance(&scanner);
     struct lexeme quantifier = scanner_take(&scanner);
 
-    return sign.kind == LEXEME_SYMBOL && strchr("=<>", sign.text.data[0]) &&
-           lexeme_among(&quantifier, "ANY SOME ALL") && scanner_accept(&scanner, "(") &&
+    return lexeme_among(&quantifier, "ANY SOME ALL") && scanner_accept(&scanner, "(") &&
            (scanner.current.kind == LEXEME_PARAMETER || scanner.current.kind == LEXEME_STRING ||
             lexeme_is(&scanner.current, "ARRAY"));
 }
@@ -311,12 +297,12 @@ static bool compares_with_array(struct scanner scanner)
 /* What only PostgreSQL has. The Source's own error for it would say nothing of what works. */
 static bool check_habits(struct scanner scanner, struct error *error)
 {
-    for (; scanner.current.kind != LEXEME_END; scanner_take(&scanner)) {
-        if (reads_catalog(scanner)) {
+    for (; scanner.current.kind != LEXEME_END; scanner_advance(&scanner)) {
+        if (reads_catalog(&scanner)) {
             error_set(error, SQLSTATE_UNSUPPORTED, "this source does not have that catalog");
             return error_hint(error, "%s", grammars[scanner.dialect].catalog_hint);
         }
-        if (scanner.current.kind == LEXEME_SYMBOL && compares_with_array(scanner)) {
+        if (is_comparison(&scanner.current) && compares_with_array(scanner)) {
             error_set(error, SQLSTATE_UNSUPPORTED, "this source cannot compare with an array");
             return error_hint(error, "Write IN ($1, $2), with a parameter for each item.");
         }
@@ -338,6 +324,14 @@ bool dialect_judge(enum dialect dialect, struct statement *statement, struct err
     }
     dialect_clear(statement);
     return false;
+}
+
+size_t dialect_bytes(const struct statement *statement)
+{
+    size_t types = statement->parameter_types ? statement->parameter_count : 0;
+
+    return statement->native.text.size + statement->native.placeholder_count * sizeof(uint16_t) +
+           types * sizeof(uint32_t);
 }
 
 void dialect_clear(struct statement *statement)

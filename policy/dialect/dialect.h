@@ -1,13 +1,7 @@
-/* Judges SQLite's and MySQL's SQL on its tokens, and rewrites it for their drivers. */
+/* Judges SQLite's and MySQL's SQL on its lexemes, and rewrites it for their drivers. */
 #pragma once
 
 #include "policy/guard/statement.h"
-
-/*
- * Takes the next statement off `rest`, by that dialect's lexer, without its ';'. Blank ones are
- * skipped. False when none is left.
- */
-bool dialect_split(enum dialect dialect, struct slice *rest, struct slice *text);
 
 /*
  * Reads `text`, and sets `kind` (a query or an EXPLAIN), `parameter_count`, `parameter_types` and
@@ -15,6 +9,8 @@ bool dialect_split(enum dialect dialect, struct slice *rest, struct slice *text)
  */
 bool dialect_judge(enum dialect dialect, struct statement *statement, struct error *error);
 
+/* How much dialect_judge() has allocated. */
+size_t dialect_bytes(const struct statement *statement);
 /* Frees what dialect_judge() allocated. Safe on zeroed fields. */
 void dialect_clear(struct statement *statement);
 

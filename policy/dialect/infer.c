@@ -43,10 +43,12 @@ static void pop_to(struct buffer *stack, size_t count)
 
 struct lexeme infer_take(struct inference *inference)
 {
+    const struct lexeme *current = &inference->scanner.current;
+
     /* A long lexeme can be read once for each level of nesting. */
-    inference->steps += 1 + inference->scanner.current.text.size / 64;
+    inference->steps += 1 + (current->gap.size + current->text.size) / 64;
     if (inference->steps > MOST_STEPS)
-        inference->scanner.rest.size = 0;
+        inference->scanner.end = inference->scanner.at;
     return scanner_take(&inference->scanner);
 }
 

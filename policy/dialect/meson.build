@@ -1,6 +1,7 @@
 sources += files(
   'dialect.c',
   'infer.c',
+  'lexeme.c',
   'native.c',
   'pragma.c',
   'rewrite.c',

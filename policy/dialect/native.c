@@ -11,6 +11,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+enum {
+    MOST_EXPONENT = 324 /* that of the smallest double; neither dialect has a wider type */
+};
+
 /* One value on its way. Its bytes are those of `out` from `start`. */
 struct reading {
     struct buffer *out;
@@ -95,9 +99,19 @@ static bool survives_as_real(struct slice text, double real)
     return decimal_parse(slice_of(printed), &kept) && decimal_compare(&given, &kept) == 0;
 }
 
+/* A numeric is written out in full, so an exponent can make a short text huge. */
+static bool check_exponent(struct slice text, struct error *error)
+{
+    struct decimal given;
+
+    if (!decimal_parse(slice_trim(text), &given) || llabs(given.exponent) <= MOST_EXPONENT)
+        return true;
+    return error_set(error, SQLSTATE_OUT_OF_RANGE, "numeric value is out of range for this source");
+}
+
 static bool read_decimal(struct reading *reading, struct slice text)
 {
-    if (!read_real(reading, text))
+    if (!check_exponent(text, reading->error) || !read_real(reading, text))
         return false;
     const char *digits = bytes_of(reading).data;
     char *end = NULL;

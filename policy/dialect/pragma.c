@@ -1,6 +1,6 @@
 #include "policy/dialect/pragma.h"
 
-#include "policy/dialect/scanner.h"
+#include "policy/dialect/lexeme.h"
 
 /* Their argument names what to look at. */
 static const char inspections[] =

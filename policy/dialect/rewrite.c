@@ -63,14 +63,17 @@ static bool take_cast(struct rewriter *rewriter, uint32_t *type)
 
 static void note_parameter(struct rewriter *rewriter, uint16_t number, uint32_t type)
 {
-    static const uint32_t none;
     struct buffer *types = &rewriter->types;
+    size_t size = number * sizeof type;
+    size_t missing = size > buffer_size(types) ? size - buffer_size(types) : 0;
+    char *room = buffer_reserve(types, missing);
 
     buffer_put(&rewriter->placeholders, (struct slice){(char *)&number, sizeof number});
-    while (!types->failed && buffer_size(types) < number * sizeof none)
-        buffer_put(types, (struct slice){(const char *)&none, sizeof none});
-    if (types->failed)
+    if (!room)
         return;
+    memset(room, 0, missing);
+    types->end += missing;
+
     uint32_t *known = (uint32_t *)(void *)types->data + number - 1;
     if (!*known)
         *known = type;
@@ -82,7 +85,7 @@ static bool put_parameter(struct rewriter *rewriter, const struct lexeme *lexeme
     uint32_t type = 0;
 
     if (!number)
-        return error_set(rewriter->error, "42P02", "there is no parameter %.*s",
+        return error_set(rewriter->error, SQLSTATE_NO_PARAMETER, "there is no parameter %.*s",
                          SLICE_ARGS(lexeme->text));
     if (buffer_size(&rewriter->placeholders) == UINT16_MAX * sizeof number)
         return error_set(rewriter->error, SQLSTATE_PAST_LIMIT,
@@ -191,7 +194,7 @@ static bool refuse_placeholder(const struct lexeme *lexeme, struct error *error)
 
 static bool is_foreign_placeholder(enum dialect dialect, const struct lexeme *lexeme)
 {
-    return slice_starts(lexeme->text, "$") || lexeme_is(lexeme, "?") ||
+    return *lexeme->text.data == '$' || lexeme_is(lexeme, "?") ||
            (dialect == DIALECT_SQLITE && lexeme_among(lexeme, ": @ #"));
 }
 

@@ -1,52 +1,48 @@
-/* The one scanner for SQLite's and MySQL's text. MySQL runs under NO_BACKSLASH_ESCAPES and
- * ANSI_QUOTES, so the two differ only in a row of a table. */
+/*
+ * The one scanner of SQL text. It takes linear time, and finds lexemes where each server would:
+ * PostgreSQL 16 and later with standard strings on; SQLite; and MySQL under NO_BACKSLASH_ESCAPES
+ * and ANSI_QUOTES.
+ *
+ * In PostgreSQL a symbol is one character, and a number or a parameter takes along any letters that
+ * cling to it.
+ */
 #pragma once
 
+#include "policy/dialect/lexeme.h"
 #include "policy/guard/statement.h"
-
-enum lexeme_kind {
-    LEXEME_END,
-    LEXEME_WORD,
-    LEXEME_QUOTED, /* an identifier */
-    LEXEME_STRING,
-    LEXEME_ESCAPED, /* PostgreSQL's E'...' */
-    LEXEME_NUMBER,
-    LEXEME_PARAMETER, /* $n */
-    LEXEME_SYMBOL,
-    LEXEME_UNTERMINATED, /* a quote or a comment; it runs to the end */
-    LEXEME_EXECUTABLE,   /* a comment that MySQL would run */
-};
-
-struct lexeme {
-    enum lexeme_kind kind;
-    struct slice text;
-    struct slice gap; /* the white space and comments before it */
-    bool commented;   /* the gap is more than white space */
-};
 
 /* Copy it to look ahead. */
 struct scanner {
     enum dialect dialect;
-    struct slice rest;
     struct lexeme current;
+    const char *at; /* just past `current` */
+    const char *end;
+    /*
+     * At each operator and comment opener, PostgreSQL's lexer reads to the end of the run of
+     * operator characters and then backs up. These count how often it would do so in one run.
+     */
+    const char *run_end;
+    uint32_t run;
+    uint32_t longest_run;
 };
 
 /* A scanner on the first lexeme of `text`, which it borrows. */
 struct scanner scanner_on(enum dialect dialect, struct slice text);
-/* Moves on, and returns the lexeme that was current. */
-struct lexeme scanner_take(struct scanner *scanner);
-/* Takes the next lexemes if they spell `phrase`: words or symbols with one space between them. */
+void scanner_advance(struct scanner *scanner);
+
+/* Advances, and returns the lexeme that was current. */
+static inline struct lexeme scanner_take(struct scanner *scanner)
+{
+    struct lexeme taken = scanner->current;
+
+    scanner_advance(scanner);
+    return taken;
+}
+
+/* Whether the next lexemes spell `phrase`: words or symbols with one space between them. */
+bool scanner_sees(const struct scanner *scanner, const char *phrase);
+/* The same, and takes them. */
 bool scanner_accept(struct scanner *scanner, const char *phrase);
 
-/* It is this unquoted word, in any letter case, or this symbol. */
-bool lexeme_is(const struct lexeme *lexeme, const char *text);
-/* It is among `list`: words or symbols with one space between them. */
-bool lexeme_among(const struct lexeme *lexeme, const char *list);
-/* The text without its quotes. A doubled quote stays doubled. */
-struct slice lexeme_name(const struct lexeme *lexeme);
-/* The n of $n, or 0 if it is out of range. */
-uint16_t lexeme_parameter(const struct lexeme *lexeme);
-
-/* Whether `name`, in any letter case, is among such a list. */
-bool name_among(struct slice name, const char *list);
-bool name_equal(struct slice a, struct slice b);
+/* Takes the next statement that is not blank off `rest`, without its semicolon. */
+bool scanner_split(enum dialect dialect, struct slice *rest, struct slice *text);

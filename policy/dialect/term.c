@@ -372,7 +372,7 @@ static struct term read_operand(struct inference *inference)
         return (struct term){SHAPE_UNKNOWN};
     struct lexeme lexeme = infer_take(inference);
 
-    if (lexeme.kind == LEXEME_WORD || lexeme.kind == LEXEME_QUOTED)
+    if (lexeme_is_name(&lexeme))
         return read_word(inference, lexeme);
     if (lexeme.kind == LEXEME_PARAMETER)
         return read_parameter(inference, &lexeme);

@@ -42,17 +42,17 @@ static const struct {
 };
 
 /* libpg_query 15 writes a negative integer as it writes zero, so the text must tell. */
-static const char *integer_in_text(struct judge *judge, const struct twig *constant)
+static const char *integer_in_text(struct judge *judge, const struct tree_node *constant)
 {
-    struct lexer lexer =
-        lexer_start(slice_after(judge->parsed, constant->location), DIALECT_POSTGRES);
-    struct token digits = lexer_next(&lexer);
+    struct scanner scanner =
+        scanner_on(DIALECT_POSTGRES, slice_after(judge->parsed, constant->location));
+    struct lexeme digits = scanner_take(&scanner);
 
-    while (digits.kind == TOKEN_SYMBOL)
-        digits = lexer_next(&lexer);
+    while (digits.kind == LEXEME_SYMBOL)
+        digits = scanner_take(&scanner);
     while (slice_starts(digits.text, "0"))
         digits.text = slice_after(digits.text, 1);
-    if (digits.kind != TOKEN_NUMBER || digits.text.size == 0 || *digits.text.data > '9')
+    if (digits.kind != LEXEME_NUMBER || digits.text.size == 0 || *digits.text.data > '9')
         return "0";
 
     char *text =
@@ -62,40 +62,41 @@ static const char *integer_in_text(struct judge *judge, const struct twig *const
     return text;
 }
 
-const char *call_constant(struct judge *judge, const struct twig *constant)
+const char *call_constant(struct judge *judge, const struct tree_node *constant)
 {
-    const struct twig *value = twig_is(constant, "A_Const") ? twig_first(constant) : NULL;
-    const char *text = value ? twig_text(value, value->key) : NULL;
+    const struct tree_node *value = tree_is(constant, "A_Const") ? tree_first(constant) : NULL;
+    const char *text = value ? tree_text(value, value->key) : NULL;
 
-    if (twig_is(value, "boolval"))
+    if (tree_is(value, "boolval"))
         return text && strcmp(text, "true") == 0 ? "true" : "false";
-    if (twig_is(value, "ival") && !text)
+    if (tree_is(value, "ival") && !text)
         return integer_in_text(judge, constant);
-    if (twig_is(value, "ival") || twig_is(value, "fval") || twig_is(value, "sval"))
+    if (tree_is(value, "ival") || tree_is(value, "fval") || tree_is(value, "sval"))
         return judge_keep(judge, text ? text : "");
     return NULL;
 }
 
-static const struct twig *without_casts(const struct twig *value)
+static const struct tree_node *without_casts(const struct tree_node *value)
 {
-    while (twig_is(value, "TypeCast"))
-        value = twig_first(twig_get(value, "arg"));
+    while (tree_is(value, "TypeCast"))
+        value = tree_first(tree_get(value, "arg"));
     return value;
 }
 
-static bool add_argument(struct judge *judge, struct builtin_call *call, const struct twig *value)
+static bool add_argument(struct judge *judge, struct builtin_call *call,
+                         const struct tree_node *value)
 {
     struct argument *argument = &call->arguments[call->argument_count++];
 
     value = without_casts(value);
-    if (twig_is(value, "ParamRef")) {
-        long number = twig_number(value, "number");
+    if (tree_is(value, "ParamRef")) {
+        long number = tree_number(value, "number");
 
         argument->parameter = (unsigned)number;
         return number > 0 && number <= GUARD_LIMIT_PARAMETER;
     }
     argument->literal = call_constant(judge, value);
-    return argument->literal || twig_says(value, "isnull", "true");
+    return argument->literal || tree_says(value, "isnull", "true");
 }
 
 static bool add_column(struct judge *judge, struct builtin_call *call, const char *name)
@@ -107,78 +108,80 @@ static bool add_column(struct judge *judge, struct builtin_call *call, const cha
     return call->columns != NULL;
 }
 
-static bool read_call(struct judge *judge, struct builtin_call *call, const struct twig *function,
-                      const struct signature *signature)
+static bool read_call(struct judge *judge, struct builtin_call *call,
+                      const struct tree_node *function, const struct signature *signature)
 {
-    const char *name = twig_name(twig_get(function, "funcname")).name;
-    const struct twig *arguments = twig_get(function, "args");
-    size_t count = twig_count(arguments);
+    const char *name = tree_name(tree_get(function, "funcname")).name;
+    const struct tree_node *arguments = tree_get(function, "args");
+    size_t count = tree_count(arguments);
 
     while (signature->name && strcmp(signature->name, name) != 0)
         signature++;
     if (!signature->name || count < signature->least || count > signature->most ||
-        !twig_has_only(function, "funcname args funcformat"))
+        !tree_has_only(function, "funcname args funcformat"))
         return false;
     call->function = signature->function;
-    for (const struct twig *item = twig_first(arguments); item; item = twig_next(item))
-        if (!add_argument(judge, call, twig_first(item)))
+    for (const struct tree_node *item = tree_first(arguments); item; item = tree_next(item))
+        if (!add_argument(judge, call, tree_first(item)))
             return false;
     return true;
 }
 
 /* A lone star, or plain column names. */
-static bool read_columns(struct judge *judge, struct builtin_call *call, const struct twig *targets,
-                         const char *table)
+static bool read_columns(struct judge *judge, struct builtin_call *call,
+                         const struct tree_node *targets, const char *table)
 {
-    for (const struct twig *item = twig_first(targets); item; item = twig_next(item)) {
-        const struct twig *fields = twig_get(item, "ResTarget.val.ColumnRef.fields");
-        const char *label = twig_text(item, "ResTarget.name");
-        struct dotted_name column = twig_name(fields);
+    for (const struct tree_node *item = tree_first(targets); item; item = tree_next(item)) {
+        const struct tree_node *fields = tree_get(item, "ResTarget.val.ColumnRef.fields");
+        const char *label = tree_text(item, "ResTarget.name");
+        struct dotted_name column = tree_name(fields);
 
-        if (!fields || twig_count(fields) > 2 || (label && strcmp(label, column.name) != 0) ||
+        if (!fields || tree_count(fields) > 2 || (label && strcmp(label, column.name) != 0) ||
             (*column.qualifier && strcmp(column.qualifier, table) != 0))
             return false;
         if (!*column.name)
-            return twig_only(targets) != NULL;
+            return tree_only(targets) != NULL;
         if (!add_column(judge, call, column.name))
             return false;
     }
     return targets != NULL;
 }
 
-static bool read_ground(struct judge *judge, struct builtin_call *call, const struct twig *select)
+static bool read_ground(struct judge *judge, struct builtin_call *call,
+                        const struct tree_node *select)
 {
-    const struct twig *range = twig_get(twig_only(twig_get(select, "fromClause")), "RangeFunction");
-    const struct twig *items = twig_get(twig_only(twig_get(range, "functions")), "List.items");
-    const struct twig *function = twig_get(twig_first(items), "FuncCall");
-    struct dotted_name name = twig_name(twig_get(function, "funcname"));
-    const char *alias = twig_text(range, "alias.aliasname");
+    const struct tree_node *range =
+        tree_get(tree_only(tree_get(select, "fromClause")), "RangeFunction");
+    const struct tree_node *items = tree_get(tree_only(tree_get(range, "functions")), "List.items");
+    const struct tree_node *function = tree_get(tree_first(items), "FuncCall");
+    struct dotted_name name = tree_name(tree_get(function, "funcname"));
+    const char *alias = tree_text(range, "alias.aliasname");
 
     return strcmp(name.qualifier, "ground") == 0 &&
-           twig_has_only(select, PLAIN_SELECT " fromClause") &&
-           twig_has_only(range, "functions alias") && !twig_get(range, "alias.colnames") &&
+           tree_has_only(select, PLAIN_SELECT " fromClause") &&
+           tree_has_only(range, "functions alias") && !tree_get(range, "alias.colnames") &&
            read_call(judge, call, function, ground_functions) &&
-           read_columns(judge, call, twig_get(select, "targetList"), alias ? alias : name.name);
+           read_columns(judge, call, tree_get(select, "targetList"), alias ? alias : name.name);
 }
 
 /* Returns the name that PostgreSQL gives the column, or NULL if the value is no builtin. */
 static const char *read_value(struct judge *judge, struct builtin_call *call,
-                              const struct twig *value)
+                              const struct tree_node *value)
 {
-    struct dotted_name name = twig_name(twig_get(value, "FuncCall.funcname"));
+    struct dotted_name name = tree_name(tree_get(value, "FuncCall.funcname"));
 
     if (names_are_system(name.qualifier) &&
-        read_call(judge, call, twig_get(value, "FuncCall"), system_functions))
+        read_call(judge, call, tree_get(value, "FuncCall"), system_functions))
         return name.name;
     for (size_t i = 0; i < COUNT_OF(keyword_functions); i++)
-        if (twig_says(value, "SQLValueFunction.op", keyword_functions[i].op)) {
+        if (tree_says(value, "SQLValueFunction.op", keyword_functions[i].op)) {
             call->function = keyword_functions[i].function;
             return keyword_functions[i].column;
         }
-    if (judge->options->dialect != DIALECT_NONE || !twig_get(value, "A_Const.ival"))
+    if (judge->options->dialect != DIALECT_NONE || !tree_get(value, "A_Const.ival"))
         return NULL;
     call->function = BUILTIN_CONSTANT;
-    return add_argument(judge, call, twig_first(value)) ? "?column?" : NULL;
+    return add_argument(judge, call, tree_first(value)) ? "?column?" : NULL;
 }
 
 static bool read_change(struct judge *judge, const struct builtin_call *call)
@@ -190,14 +193,15 @@ static bool read_change(struct judge *judge, const struct builtin_call *call)
            judge_change(judge, name, NULL, strcmp(local, "true") == 0);
 }
 
-static bool read_scalar(struct judge *judge, struct builtin_call *call, const struct twig *select)
+static bool read_scalar(struct judge *judge, struct builtin_call *call,
+                        const struct tree_node *select)
 {
-    const struct twig *target = twig_first(twig_only(twig_get(select, "targetList")));
-    const char *label = twig_text(target, "name");
+    const struct tree_node *target = tree_first(tree_only(tree_get(select, "targetList")));
+    const char *label = tree_text(target, "name");
 
-    if (!twig_has_only(select, PLAIN_SELECT))
+    if (!tree_has_only(select, PLAIN_SELECT))
         return false;
-    const char *column = read_value(judge, call, twig_get(target, "val"));
+    const char *column = read_value(judge, call, tree_get(target, "val"));
     if (!column || (judge->options->dialect == DIALECT_POSTGRES &&
                     call->function != BUILTIN_ADVISORY_UNLOCK_ALL))
         return false;
@@ -206,56 +210,56 @@ static bool read_scalar(struct judge *judge, struct builtin_call *call, const st
 }
 
 /* WHERE oid = to_regtype(x), oid = x::regtype, or typname = 'hstore'. */
-static const struct twig *type_sought(const struct twig *select)
+static const struct tree_node *type_sought(const struct tree_node *select)
 {
-    const struct twig *test = twig_get(select, "whereClause.A_Expr");
-    const struct twig *value = twig_get(test, "rexpr");
-    const char *column = twig_name(twig_get(test, "lexpr.ColumnRef.fields")).name;
+    const struct tree_node *test = tree_get(select, "whereClause.A_Expr");
+    const struct tree_node *value = tree_get(test, "rexpr");
+    const char *column = tree_name(tree_get(test, "lexpr.ColumnRef.fields")).name;
 
-    if (strcmp(twig_name(twig_get(test, "name")).name, "=") != 0)
+    if (strcmp(tree_name(tree_get(test, "name")).name, "=") != 0)
         return NULL;
-    if (strcmp(column, "typname") == 0 && twig_says(value, "A_Const.sval.sval", "hstore"))
-        return twig_first(value);
-    if (strcmp(twig_name(twig_get(value, "FuncCall.funcname")).name, "to_regtype") == 0)
-        return twig_first(twig_only(twig_get(value, "FuncCall.args")));
-    if (strcmp(twig_name(twig_get(value, "TypeCast.typeName.names")).name, "regtype") == 0)
-        return twig_first(value);
+    if (strcmp(column, "typname") == 0 && tree_says(value, "A_Const.sval.sval", "hstore"))
+        return tree_first(value);
+    if (strcmp(tree_name(tree_get(value, "FuncCall.funcname")).name, "to_regtype") == 0)
+        return tree_first(tree_only(tree_get(value, "FuncCall.args")));
+    if (strcmp(tree_name(tree_get(value, "TypeCast.typeName.names")).name, "regtype") == 0)
+        return tree_first(value);
     return NULL;
 }
 
 /* SELECT oid, typelem, typtype FROM pg_type WHERE oid = $1. */
-static const struct twig *type_described(const struct twig *select)
+static const struct tree_node *type_described(const struct tree_node *select)
 {
     static const char *const columns[] = {"oid", "typelem", "typtype"};
-    const struct twig *test = twig_get(select, "whereClause.A_Expr");
-    const struct twig *item = twig_first(twig_get(select, "targetList"));
+    const struct tree_node *test = tree_get(select, "whereClause.A_Expr");
+    const struct tree_node *item = tree_first(tree_get(select, "targetList"));
 
-    for (size_t i = 0; i < COUNT_OF(columns); i++, item = twig_next(item))
-        if (strcmp(twig_name(twig_get(item, "ResTarget.val.ColumnRef.fields")).name, columns[i]) !=
+    for (size_t i = 0; i < COUNT_OF(columns); i++, item = tree_next(item))
+        if (strcmp(tree_name(tree_get(item, "ResTarget.val.ColumnRef.fields")).name, columns[i]) !=
             0)
             return NULL;
-    bool by_oid = strcmp(twig_name(twig_get(test, "name")).name, "=") == 0 &&
-                  strcmp(twig_name(twig_get(test, "lexpr.ColumnRef.fields")).name, "oid") == 0;
-    return by_oid && !item ? twig_get(test, "rexpr.ParamRef") : NULL;
+    bool by_oid = strcmp(tree_name(tree_get(test, "name")).name, "=") == 0 &&
+                  strcmp(tree_name(tree_get(test, "lexpr.ColumnRef.fields")).name, "oid") == 0;
+    return by_oid && !item ? tree_get(test, "rexpr.ParamRef") : NULL;
 }
 
 static bool read_type_probe(struct judge *judge, struct builtin_call *call,
-                            const struct twig *select)
+                            const struct tree_node *select)
 {
-    const struct twig *from = twig_only(twig_get(select, "fromClause"));
-    const struct twig *targets = twig_get(select, "targetList");
-    const struct twig *described = type_described(select);
+    const struct tree_node *from = tree_only(tree_get(select, "fromClause"));
+    const struct tree_node *targets = tree_get(select, "targetList");
+    const struct tree_node *described = type_described(select);
 
-    if (!twig_says(from, "RangeVar.relname", "pg_type") &&
-        !twig_says(from, "JoinExpr.larg.RangeVar.relname", "pg_type"))
+    if (!tree_says(from, "RangeVar.relname", "pg_type") &&
+        !tree_says(from, "JoinExpr.larg.RangeVar.relname", "pg_type"))
         return false;
-    if (!twig_has_only(select, PLAIN_SELECT " fromClause whereClause sortClause") ||
+    if (!tree_has_only(select, PLAIN_SELECT " fromClause whereClause sortClause") ||
         !(probe_flags(select) & STATEMENT_PROBE) ||
         !add_argument(judge, call, described ? described : type_sought(select)))
         return false;
     call->function = described ? BUILTIN_TYPE_KIND : BUILTIN_TYPE_PROBE;
-    for (const struct twig *item = twig_first(targets); item; item = twig_next(item)) {
-        const char *name = probe_column_name(twig_first(item));
+    for (const struct tree_node *item = tree_first(targets); item; item = tree_next(item)) {
+        const char *name = probe_column_name(tree_first(item));
 
         if (!*name || !add_column(judge, call, name))
             return false;
@@ -263,16 +267,16 @@ static bool read_type_probe(struct judge *judge, struct builtin_call *call,
     return targets != NULL;
 }
 
-static bool read_any(struct judge *judge, struct builtin_call *call, const struct twig *select)
+static bool read_any(struct judge *judge, struct builtin_call *call, const struct tree_node *select)
 {
-    if (!twig_get(select, "fromClause"))
+    if (!tree_get(select, "fromClause"))
         return read_scalar(judge, call, select);
-    if (twig_get(twig_first(twig_get(select, "fromClause")), "RangeFunction"))
+    if (tree_get(tree_first(tree_get(select, "fromClause")), "RangeFunction"))
         return read_ground(judge, call, select);
     return judge->options->dialect != DIALECT_POSTGRES && read_type_probe(judge, call, select);
 }
 
-bool call_recognise(struct judge *judge, const struct twig *select)
+bool call_recognise(struct judge *judge, const struct tree_node *select)
 {
     struct statement *statement = &judge->statement;
     struct builtin_call call = {0};

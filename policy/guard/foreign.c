@@ -10,24 +10,23 @@ static const char own_functions[] = "pg_catalog pg_advisory_unlock_all version c
                                     "current_database current_catalog current_user session_user "
                                     "current_setting set_config";
 
-static bool names_ground(struct token token)
+static bool names_own(const struct lexeme *lexeme)
 {
-    return token_is(token, "ground") || slice_is(token.text, "\"ground\"");
+    return lexeme_is(lexeme, "ground") || slice_is(lexeme->text, "\"ground\"") ||
+           lexeme_is(lexeme, "pg_type");
 }
 
 /* A quick look, which spares ordinary queries a parse. */
 static bool may_be_own(struct slice text)
 {
-    struct lexer lexer = lexer_start(text, DIALECT_POSTGRES);
-    struct token first = lexer_next(&lexer);
-    struct token token = lexer_next(&lexer);
+    struct scanner scanner = scanner_on(DIALECT_POSTGRES, text);
+    struct lexeme first = scanner_take(&scanner);
 
-    if (token_among(first, own_commands) || token_among(token, own_functions))
+    if (lexeme_among(&first, own_commands) || lexeme_among(&scanner.current, own_functions))
         return true;
-    for (; token.kind != TOKEN_END; token = lexer_next(&lexer))
-        if (names_ground(token) || token_is(token, "pg_type"))
-            return true;
-    return false;
+    while (scanner.current.kind != LEXEME_END && !names_own(&scanner.current))
+        scanner_advance(&scanner);
+    return scanner.current.kind != LEXEME_END;
 }
 
 static bool is_own(const struct judge *judge)
@@ -49,8 +48,8 @@ enum claim {
 
 static enum claim judge_own(struct judge *judge, const struct tree *tree)
 {
-    const struct twig *statement =
-        twig_first(twig_get(twig_only(twig_get(tree->nodes, "stmts")), "stmt"));
+    const struct tree_node *statement =
+        tree_first(tree_get(tree_only(tree_get(tree->nodes, "stmts")), "stmt"));
 
     if (!statement)
         return CLAIM_NONE;
@@ -62,17 +61,13 @@ static enum claim judge_own(struct judge *judge, const struct tree *tree)
 /* SELECT 1, perhaps with a label. */
 static bool is_ping(struct slice text, enum dialect dialect)
 {
-    struct lexer lexer = lexer_start(text, dialect);
+    struct scanner scanner = scanner_on(dialect, text);
 
-    if (!token_is(lexer_next(&lexer), "select") || lexer_next(&lexer).kind != TOKEN_NUMBER ||
-        memchr(text.data, '!', text.size)) /* MySQL runs what is in some comments */
+    if (!scanner_accept(&scanner, "select") || scanner_take(&scanner).kind != LEXEME_NUMBER)
         return false;
-    struct token token = lexer_next(&lexer);
-    if (token_is(token, "as")) {
-        lexer_next(&lexer);
-        token = lexer_next(&lexer);
-    }
-    return token.kind == TOKEN_END;
+    if (scanner_accept(&scanner, "as"))
+        scanner_advance(&scanner);
+    return scanner.current.kind == LEXEME_END;
 }
 
 bool foreign_judge(struct judge *judge)
@@ -82,7 +77,7 @@ bool foreign_judge(struct judge *judge)
     enum claim claim = CLAIM_NONE;
     struct tree tree = {0};
 
-    if (may_be_own(text) && judge_parse(judge, text, &tree))
+    if (may_be_own(text) && grammar_parse(judge, text, &tree))
         claim = judge_own(judge, &tree);
     tree_clear(&tree);
     if (claim != CLAIM_NONE)

@@ -5,7 +5,7 @@ enum {
     CURSOR_OPTION_HOLD = 0x20 /* CURSOR_OPT_HOLD, since PostgreSQL 14 */
 };
 
-static bool judge_select(struct judge *judge, const struct twig *select)
+static bool judge_select(struct judge *judge, const struct tree_node *select)
 {
     if (call_recognise(judge, select))
         return true;
@@ -15,73 +15,73 @@ static bool judge_select(struct judge *judge, const struct twig *select)
     return true;
 }
 
-static bool judge_declare(struct judge *judge, const struct twig *declare)
+static bool judge_declare(struct judge *judge, const struct tree_node *declare)
 {
-    if (!query_judge(judge, twig_get(declare, "query")))
+    if (!query_judge(judge, tree_get(declare, "query")))
         return false;
-    return !(twig_number(declare, "options") & CURSOR_OPTION_HOLD) || judge_refuse_hold(judge);
+    return !(tree_number(declare, "options") & CURSOR_OPTION_HOLD) || judge_refuse_hold(judge);
 }
 
-static bool judge_execute(struct judge *judge, const struct twig *execute)
+static bool judge_execute(struct judge *judge, const struct tree_node *execute)
 {
-    return query_judge(judge, twig_get(execute, "params"));
+    return query_judge(judge, tree_get(execute, "params"));
 }
 
-static bool judge_explain(struct judge *judge, const struct twig *explain)
+static bool judge_explain(struct judge *judge, const struct tree_node *explain)
 {
-    const struct twig *inner = twig_first(twig_get(explain, "query"));
+    const struct tree_node *inner = tree_first(tree_get(explain, "query"));
 
-    if (twig_is(inner, "DeclareCursorStmt"))
+    if (tree_is(inner, "DeclareCursorStmt"))
         return judge_declare(judge, inner);
-    if (!twig_is(inner, "ExecuteStmt"))
+    if (!tree_is(inner, "ExecuteStmt"))
         return query_judge(judge, inner);
-    judge->statement.name = judge_keep(judge, twig_text(inner, "name"));
+    judge->statement.name = judge_keep(judge, tree_text(inner, "name"));
     return judge_execute(judge, inner);
 }
 
-static bool judge_prepare(struct judge *judge, const struct twig *prepare)
+static bool judge_prepare(struct judge *judge, const struct tree_node *prepare)
 {
-    const struct twig *inner = twig_first(twig_get(prepare, "query"));
+    const struct tree_node *inner = tree_first(tree_get(prepare, "query"));
 
-    if (!query_judge(judge, twig_get(prepare, "argtypes")) || !query_judge(judge, inner))
+    if (!query_judge(judge, tree_get(prepare, "argtypes")) || !query_judge(judge, inner))
         return false;
     judge->statement.flags |= probe_flags(inner);
     judge->statement.parameter_count = 0;
     return true;
 }
 
-static bool judge_copy(struct judge *judge, const struct twig *copy)
+static bool judge_copy(struct judge *judge, const struct tree_node *copy)
 {
-    if (twig_says(copy, "is_from", "true"))
+    if (tree_says(copy, "is_from", "true"))
         return judge_refuse_copy(judge, "COPY FROM");
-    if (twig_says(copy, "is_program", "true"))
+    if (tree_says(copy, "is_program", "true"))
         return judge_refuse_copy(judge, "COPY TO PROGRAM");
-    if (twig_get(copy, "filename"))
+    if (tree_get(copy, "filename"))
         return judge_refuse_copy(judge, "COPY to a file");
-    for (const struct twig *field = twig_first(copy); field; field = twig_next(field))
+    for (const struct tree_node *field = tree_first(copy); field; field = tree_next(field))
         if (!query_judge(judge, field))
             return false;
     return true;
 }
 
-static bool judge_transaction(struct judge *judge, const struct twig *transaction)
+static bool judge_transaction(struct judge *judge, const struct tree_node *transaction)
 {
-    setting_read_modes(judge, twig_get(transaction, "options"));
-    if (twig_says(transaction, "chain", "true"))
+    setting_read_modes(judge, tree_get(transaction, "options"));
+    if (tree_says(transaction, "chain", "true"))
         judge->statement.flags |= STATEMENT_CHAINS;
     return true;
 }
 
-static bool judge_two_phase(struct judge *judge, const struct twig *transaction)
+static bool judge_two_phase(struct judge *judge, const struct tree_node *transaction)
 {
     (void)transaction;
     return judge_refuse(judge, judge->statement.tag,
                         "End the transaction with COMMIT or ROLLBACK.");
 }
 
-static bool judge_show(struct judge *judge, const struct twig *show)
+static bool judge_show(struct judge *judge, const struct tree_node *show)
 {
-    judge->statement.name = arena_lower(&judge->arena, slice_of(twig_text(show, "name")));
+    judge->statement.name = arena_lower(&judge->arena, slice_of(tree_text(show, "name")));
     return true;
 }
 
@@ -93,7 +93,7 @@ static const struct form {
     enum statement_kind kind;
     const char *tag;
     const char *name; /* the field that holds the statement's `name` */
-    bool (*judge)(struct judge *judge, const struct twig *statement);
+    bool (*judge)(struct judge *judge, const struct tree_node *statement);
 } forms[] = {
     /* clang-format off */
     {"SelectStmt", NULL, NULL, STATEMENT_QUERY, "SELECT", NULL, judge_select},
@@ -147,17 +147,17 @@ static const struct form {
     /* clang-format on */
 };
 
-static bool fits(const struct form *form, const struct twig *statement)
+static bool fits(const struct form *form, const struct tree_node *statement)
 {
     if (strcmp(statement->key, form->type) != 0)
         return false;
     if (!form->field)
         return true;
-    return form->value ? twig_says(statement, form->field, form->value)
-                       : !twig_get(statement, form->field);
+    return form->value ? tree_says(statement, form->field, form->value)
+                       : !tree_get(statement, form->field);
 }
 
-bool grammar_judge(struct judge *judge, const struct twig *statement)
+bool grammar_judge(struct judge *judge, const struct tree_node *statement)
 {
     for (const struct form *form = forms; form < forms + COUNT_OF(forms); form++) {
         if (!fits(form, statement))
@@ -165,8 +165,21 @@ bool grammar_judge(struct judge *judge, const struct twig *statement)
         judge->statement.kind = form->kind;
         judge->statement.tag = form->tag;
         if (form->name)
-            judge->statement.name = judge_keep(judge, twig_text(statement, form->name));
+            judge->statement.name = judge_keep(judge, tree_text(statement, form->name));
         return !form->judge || form->judge(judge, statement);
     }
     return query_refuse(judge, statement);
+}
+
+bool grammar_parse(struct judge *judge, struct slice text, struct tree *tree)
+{
+    /* The text is part of the script's own copy, so it can be cut short for a moment. */
+    char *end = (char *)text.data + text.size;
+    char following = *end;
+
+    judge->parsed = text;
+    *end = '\0';
+    bool parsed = tree_parse(tree, text.data, judge->error);
+    *end = following;
+    return parsed;
 }

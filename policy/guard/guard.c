@@ -8,7 +8,8 @@
 #include <pg_query.h>
 
 enum {
-    GRAMMAR_VERSION = PG_VERSION_NUM / 10000
+    GRAMMAR_VERSION = PG_VERSION_NUM / 10000,
+    OUTLINED_BYTES = 1024, /* a longer text may be mostly values, which are not worth parsing */
 };
 
 /* A script lives in its own arena. */
@@ -16,11 +17,6 @@ struct owned_script {
     struct script script;
     struct arena arena;
 };
-
-static bool is_foreign(const struct judge *judge)
-{
-    return judge->options->dialect == DIALECT_SQLITE || judge->options->dialect == DIALECT_MYSQL;
-}
 
 static void begin(struct judge *judge, struct slice text)
 {
@@ -64,7 +60,7 @@ static bool finish(struct judge *judge, struct script *script, bool allowed)
     }
     script->statements = statements;
     script->count++;
-    script->bytes += statement->native.text.size;
+    script->bytes += dialect_bytes(statement);
     return true;
 }
 
@@ -85,16 +81,26 @@ static bool check_count(struct judge *judge, const struct script *script)
     return error_hint(judge->error, "Send them as several queries.");
 }
 
+static bool check_bytes(struct judge *judge, const struct script *script)
+{
+    if (script->bytes <= GUARD_LIMIT_REWRITTEN)
+        return true;
+    error_set(judge->error, SQLSTATE_PAST_LIMIT,
+              "query is past the limit of %d bytes when rewritten for its source",
+              GUARD_LIMIT_REWRITTEN);
+    return error_hint(judge->error, "Send fewer statements at once, and values as parameters.");
+}
+
 static bool add_parsed(struct judge *judge, struct script *script, const struct tree *tree)
 {
-    for (const struct twig *item = twig_first(twig_get(tree->nodes, "stmts")); item;
-         item = twig_next(item)) {
-        struct slice text = slice_after(judge->parsed, (size_t)twig_number(item, "stmt_location"));
-        size_t size = (size_t)twig_number(item, "stmt_len");
+    for (const struct tree_node *item = tree_first(tree_get(tree->nodes, "stmts")); item;
+         item = tree_next(item)) {
+        struct slice text = slice_after(judge->parsed, (size_t)tree_number(item, "stmt_location"));
+        size_t size = (size_t)tree_number(item, "stmt_len");
 
         begin(judge, (struct slice){text.data, size ? size : text.size});
         if (!check_count(judge, script) ||
-            !finish(judge, script, grammar_judge(judge, twig_first(twig_get(item, "stmt")))))
+            !finish(judge, script, grammar_judge(judge, tree_first(tree_get(item, "stmt")))))
             return false;
     }
     return true;
@@ -103,7 +109,7 @@ static bool add_parsed(struct judge *judge, struct script *script, const struct 
 static bool add_by_grammar(struct judge *judge, struct script *script, struct slice text)
 {
     struct tree tree;
-    bool added = judge_parse(judge, text, &tree) && add_parsed(judge, script, &tree);
+    bool added = grammar_parse(judge, text, &tree) && add_parsed(judge, script, &tree);
 
     tree_clear(&tree);
     return added;
@@ -116,9 +122,9 @@ static bool is_syntax_error(const struct judge *judge)
 
 static bool is_reload(struct slice text)
 {
-    struct lexer lexer = lexer_start(text, DIALECT_POSTGRES);
+    struct scanner scanner = scanner_on(DIALECT_POSTGRES, text);
 
-    return token_is(lexer_next(&lexer), "reload") && lexer_next(&lexer).kind == TOKEN_END;
+    return scanner_accept(&scanner, "reload") && scanner.current.kind == LEXEME_END;
 }
 
 /* Takes a piece of the script with the semicolon after it, which a syntax error may name. */
@@ -144,7 +150,7 @@ static bool add_piece(struct judge *judge, struct script *script, struct slice t
         judge->statement.tag = "RELOAD";
         return finish(judge, script, true);
     }
-    if (is_foreign(judge))
+    if (dialect_is_foreign(judge->options->dialect))
         return finish(judge, script, foreign_judge(judge));
     return add_postgres_piece(judge, script, text);
 }
@@ -154,9 +160,9 @@ static bool add_pieces(struct judge *judge, struct script *script)
     struct slice rest = script->text;
     struct slice text;
 
-    while (is_foreign(judge) ? dialect_split(judge->options->dialect, &rest, &text)
-                             : lexer_split(&rest, &text))
-        if (!check_count(judge, script) || !add_piece(judge, script, text))
+    while (scanner_split(judge->options->dialect, &rest, &text))
+        if (!check_count(judge, script) || !add_piece(judge, script, text) ||
+            !check_bytes(judge, script))
             return false;
     return true;
 }
@@ -170,10 +176,8 @@ bool guard_check_size(struct slice text, struct error *error)
     return error_hint(error, "Send large values and lists as parameters.");
 }
 
-static bool check_text(struct judge *judge, struct slice text)
+static bool check_encoding(struct judge *judge, struct slice text)
 {
-    if (!guard_check_size(text, judge->error))
-        return false;
     if (judge->options->legacy_encoding ? strlen(text.data) == text.size : slice_is_utf8(text))
         return true;
     error_set(judge->error, SQLSTATE_BAD_ENCODING, "invalid byte sequence for encoding \"UTF8\"");
@@ -183,16 +187,34 @@ static bool check_text(struct judge *judge, struct slice text)
 /* Returns false if the text as a whole is faulty. */
 static bool add_statements(struct judge *judge, struct script *script)
 {
-    if (!check_text(judge, script->text))
+    if (!guard_check_size(script->text, judge->error) || !check_encoding(judge, script->text))
         return false;
-    if (is_foreign(judge))
+    if (dialect_is_foreign(judge->options->dialect))
         return add_pieces(judge, script);
-    /* Only what does not parse whole is divided by our own lexer. */
-    return add_by_grammar(judge, script, script->text) ||
-           (is_syntax_error(judge) && add_pieces(judge, script));
+    /* Only what does not parse whole is divided by our own scanner. */
+    if (!add_by_grammar(judge, script, script->text))
+        return is_syntax_error(judge) && add_pieces(judge, script);
+    script->general = script->count == 1 && script->statements->kind == STATEMENT_QUERY &&
+                      script->statements->change_count == 0;
+    return true;
 }
 
-struct script *guard_judge(struct slice text, const struct guard_options *options)
+/* Moves the script into the arena that holds its parts. */
+static struct script *hand_over(struct script *script, struct arena *arena)
+{
+    struct owned_script *owned = arena_copy(arena, &(struct owned_script){*script}, sizeof *owned);
+
+    if (!owned || arena->failed) {
+        drop_statements(script);
+        arena_free(*arena);
+        return NULL;
+    }
+    owned->arena = *arena;
+    owned->script.bytes += arena->bytes;
+    return &owned->script;
+}
+
+static struct script *judge_in_full(struct slice text, const struct guard_options *options)
 {
     struct error error;
     struct judge judge = {.options = options, .error = &error};
@@ -207,17 +229,43 @@ struct script *guard_judge(struct slice text, const struct guard_options *option
         judge.statement = (struct statement){.kind = STATEMENT_EMPTY, .text = script.text};
         finish(&judge, &script, !script.malformed);
     }
+    return hand_over(&script, &judge.arena);
+}
 
-    struct owned_script *owned =
-        arena_copy(&judge.arena, &(struct owned_script){script}, sizeof *owned);
-    if (!owned || judge.arena.failed) {
-        drop_statements(&script);
-        arena_free(judge.arena);
-        return NULL;
+struct script *guard_judge_like(struct slice text, const struct script *model)
+{
+    struct arena arena = {0};
+    struct script script = {.text = {arena_string(&arena, text), text.size}, .general = true};
+    struct statement statement = *model->statements;
+    size_t tail = model->text.size - statement.text.size; /* from its semicolon on */
+
+    statement.text = (struct slice){script.text.data, text.size - tail};
+    statement.functions = NULL;
+    for (size_t i = 0; i < statement.function_count && !arena.failed; i++) {
+        struct function_use use = model->statements->functions[i];
+
+        use.name = arena_string(&arena, slice_of(use.name));
+        statement.functions = arena_append(&arena, statement.functions, i, &use, sizeof use);
     }
-    owned->arena = judge.arena;
-    owned->script.bytes += judge.arena.bytes;
-    return &owned->script;
+    script.statements = arena_copy(&arena, &statement, sizeof statement);
+    script.count = script.statements != NULL;
+    return hand_over(&script, &arena);
+}
+
+struct script *guard_judge(struct slice text, const struct guard_options *options)
+{
+    struct buffer outline = {0};
+    struct script *model = NULL;
+
+    if (text.size > OUTLINED_BYTES && text.size <= LIMIT_STATEMENT_BYTES &&
+        guard_outline(&outline, text, options) && buffer_size(&outline) < text.size / 2)
+        model = judge_in_full(buffer_slice(&outline), options);
+    buffer_clear(&outline);
+
+    struct script *script =
+        model && model->general ? guard_judge_like(text, model) : judge_in_full(text, options);
+    script_free(model);
+    return script;
 }
 
 void script_free(struct script *script)

@@ -20,6 +20,8 @@ struct script {
     size_t bytes; /* roughly, the memory it takes */
     /* The text as a whole is faulty (syntax, encoding, a limit): one STATEMENT_REFUSED. */
     bool malformed;
+    /* It is one plain query, so the verdict holds for every text with the same outline. */
+    bool general;
 };
 
 /* The stack that judging needs for each byte of text, beyond a megabyte. */
@@ -29,10 +31,12 @@ enum {
 
 /* Past these, or LIMIT_STATEMENT_BYTES, comes SQLSTATE 54000. */
 enum {
-    GUARD_LIMIT_OPERATOR_RUN = 64,  /* operator characters and comment openers with no gap */
-    GUARD_LIMIT_DEPTH = 100000,     /* levels of the parse tree; an operator takes two */
-    GUARD_LIMIT_STATEMENTS = 10000, /* in one text */
-    GUARD_LIMIT_PARAMETER = 65535,  /* the highest $n: a Bind message can carry no more */
+    GUARD_LIMIT_OPERATOR_RUN = 64,    /* operator characters and comment openers with no gap */
+    GUARD_LIMIT_TERMS = 200000,       /* lexemes to be parsed, other than commas and parentheses */
+    GUARD_LIMIT_DEPTH = 100000,       /* levels of the parse tree; an operator takes two */
+    GUARD_LIMIT_STATEMENTS = 10000,   /* in one text */
+    GUARD_LIMIT_REWRITTEN = 16 << 20, /* bytes, of a text's statements for SQLite or MySQL */
+    GUARD_LIMIT_PARAMETER = 65535,    /* the highest $n: a Bind message can carry no more */
 };
 
 /* The first of the guard's checks, for a caller that would otherwise copy the text. */
@@ -40,6 +44,11 @@ MUST_CHECK bool guard_check_size(struct slice text, struct error *error);
 
 /* Judges text, on any long-lived thread. The caller frees the script. NULL only without memory. */
 struct script *guard_judge(struct slice text, const struct guard_options *options);
+
+/* Appends the text without its literals, and returns true, if it has such an outline. */
+bool guard_outline(struct buffer *out, struct slice text, const struct guard_options *options);
+/* Does what guard_judge() would, given a `general` script with the same outline as the text. */
+struct script *guard_judge_like(struct slice text, const struct script *model);
 
 void script_free(struct script *script);
 

@@ -1,3 +1,4 @@
+/* What a judge finds in a statement, and its refusals. */
 #include "policy/guard/judge.h"
 
 #include "policy/guard/names.h"
@@ -14,13 +15,13 @@ bool judge_refuse(struct judge *judge, const char *what, const char *hint)
     return error_hint(judge->error, "%s", hint ? hint : READ_HINT);
 }
 
-static const char *hint_for(struct token command)
+static const char *hint_for(struct lexeme command)
 {
-    if (token_is(command, "lock"))
+    if (lexeme_is(&command, "lock"))
         return "For a consistent view, use BEGIN ISOLATION LEVEL REPEATABLE READ.";
-    if (token_among(command, "listen notify"))
+    if (lexeme_among(&command, "listen notify"))
         return "Notifications are not relayed. Use SELECT to look for changes.";
-    if (token_among(command, "do call"))
+    if (lexeme_among(&command, "do call"))
         return "Write it as a SELECT, which may call functions that only read.";
     return NULL;
 }
@@ -29,18 +30,18 @@ bool judge_refuse_command(struct judge *judge)
 {
     static const char unfinished[] = "create alter drop or replace unique temp temporary unlogged "
                                      "materialized refresh foreign event default security";
-    struct lexer lexer = lexer_start(judge->statement.text, DIALECT_POSTGRES);
-    struct token command = lexer_next(&lexer);
+    struct scanner scanner = scanner_on(DIALECT_POSTGRES, judge->statement.text);
+    struct lexeme command = scanner_take(&scanner);
     char what[2 * NAME_BYTES];
 
-    while (token_is(command, ";"))
-        command = lexer_next(&lexer);
+    while (lexeme_is(&command, ";"))
+        command = scanner_take(&scanner);
     (void)snprintf(what, sizeof what, "%.*s", SLICE_ARGS(command.text));
-    for (struct token word = command; token_among(word, unfinished);) {
+    for (struct lexeme word = command; lexeme_among(&word, unfinished);) {
         size_t size = strlen(what);
 
-        word = lexer_next(&lexer);
-        if (word.kind == TOKEN_WORD && word.text.size < sizeof what - size - 1)
+        word = scanner_take(&scanner);
+        if (word.kind == LEXEME_WORD && word.text.size < sizeof what - size - 1)
             (void)snprintf(what + size, sizeof what - size, " %.*s", SLICE_ARGS(word.text));
     }
     for (char *at = what; *at; at++)
@@ -171,60 +172,13 @@ bool judge_change(struct judge *judge, const char *name, const char *value, bool
     return statement->changes || error_no_memory(judge->error);
 }
 
-static bool is_relative_time(struct slice word)
-{
-    return slice_is_folded(word, "now") || slice_is_folded(word, "today") ||
-           slice_is_folded(word, "tomorrow") || slice_is_folded(word, "yesterday");
-}
-
-/* The word counts anywhere, since it may stand beside a time and a zone, in an array or a range. */
 void judge_literal(struct judge *judge, struct slice literal)
 {
-    size_t start = 0;
-
-    for (size_t i = 0; i <= literal.size; i++) {
-        if (i < literal.size && isalpha((unsigned char)literal.data[i]))
-            continue;
-        if (i - start >= strlen("now") &&
-            is_relative_time((struct slice){literal.data + start, i - start}))
-            judge->statement.flags |= STATEMENT_READS_CLOCK | STATEMENT_FREEZES;
-        start = i + 1;
-    }
+    if (names_tell_time(literal))
+        judge->statement.flags |= STATEMENT_READS_CLOCK | STATEMENT_FREEZES;
 }
 
 const char *judge_keep(struct judge *judge, const char *text)
 {
     return text ? arena_string(&judge->arena, slice_of(text)) : NULL;
-}
-
-static bool check_runs(struct slice text, struct error *error)
-{
-    struct lexer lexer = lexer_start(text, DIALECT_POSTGRES);
-
-    if (text.size <= GUARD_LIMIT_OPERATOR_RUN)
-        return true;
-    while (lexer_next(&lexer).kind != TOKEN_END)
-        continue;
-    if (lexer.longest_run <= GUARD_LIMIT_OPERATOR_RUN)
-        return true;
-    error_set(error, SQLSTATE_PAST_LIMIT,
-              "run of operator characters and comment openers is past the limit of %d",
-              GUARD_LIMIT_OPERATOR_RUN);
-    return error_hint(error, "Put spaces between them.");
-}
-
-bool judge_parse(struct judge *judge, struct slice text, struct tree *tree)
-{
-    /* The text is part of the script's own copy, so it can be cut short for a moment. */
-    char *end = (char *)text.data + text.size;
-    char following = *end;
-
-    *tree = (struct tree){0};
-    if (!check_runs(text, judge->error))
-        return false;
-    judge->parsed = text;
-    *end = '\0';
-    bool parsed = tree_parse(tree, text.data, judge->error);
-    *end = following;
-    return parsed;
 }

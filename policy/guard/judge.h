@@ -4,9 +4,9 @@
  */
 #pragma once
 
+#include "policy/dialect/scanner.h"
 #include "policy/guard/arena.h"
 #include "policy/guard/guard.h"
-#include "policy/guard/lexer.h"
 #include "policy/guard/tree.h"
 #include "protocol/table.h"
 
@@ -35,30 +35,30 @@ bool judge_change(struct judge *judge, const char *name, const char *value, bool
 void judge_literal(struct judge *judge, struct slice literal);
 /* Copies a string into the script. NULL stays NULL. */
 const char *judge_keep(struct judge *judge, const char *text);
-/* Bounds libpg_query's work, and parses. The text lies within the script's. */
-bool judge_parse(struct judge *judge, struct slice text, struct tree *tree);
 
 /* grammar.c: the allow-list of statements. Takes the node of the statement's own type. */
-bool grammar_judge(struct judge *judge, const struct twig *statement);
+bool grammar_judge(struct judge *judge, const struct tree_node *statement);
+/* The text lies within the script's. The caller clears the tree, also after a failure. */
+bool grammar_parse(struct judge *judge, struct slice text, struct tree *tree);
 
 /* query.c: all that lies within a query or an expression. */
-bool query_judge(struct judge *judge, const struct twig *query);
+bool query_judge(struct judge *judge, const struct tree_node *query);
 /* Refuses a statement, at any depth, by the name of its command. */
-bool query_refuse(struct judge *judge, const struct twig *node);
+bool query_refuse(struct judge *judge, const struct tree_node *node);
 
 /* probe.c: which of STATEMENT_PROBE and STATEMENT_TABLELESS a SELECT has. */
-unsigned probe_flags(const struct twig *select);
+unsigned probe_flags(const struct tree_node *select);
 /* A ResTarget's label, or the column that it names; else "". */
-const char *probe_column_name(const struct twig *target);
+const char *probe_column_name(const struct tree_node *target);
 
 /* setting.c */
-bool setting_judge(struct judge *judge, const struct twig *set);
-void setting_read_modes(struct judge *judge, const struct twig *options);
+bool setting_judge(struct judge *judge, const struct tree_node *set);
+void setting_read_modes(struct judge *judge, const struct tree_node *options);
 
 /* call.c: whether the SELECT is a STATEMENT_CALL, in which case the statement now says so. */
-bool call_recognise(struct judge *judge, const struct twig *select);
+bool call_recognise(struct judge *judge, const struct tree_node *select);
 /* The text of an A_Const, kept in the script; NULL for SQL NULL and for any other node. */
-const char *call_constant(struct judge *judge, const struct twig *constant);
+const char *call_constant(struct judge *judge, const struct tree_node *constant);
 
 /* tokens.c: whether the statement can be judged without a grammar, and that judgement. */
 bool tokens_suffice(struct slice text);

@@ -1,5 +1,22 @@
 #include "policy/guard/names.h"
 
+#include <ctype.h>
+
+void names_resolve(const struct lexeme *lexeme, char name[NAME_BYTES + 1])
+{
+    bool quoted = lexeme->kind == LEXEME_QUOTED;
+    const char *at = lexeme_name(lexeme).data;
+    const char *end = at + lexeme_name(lexeme).size;
+    size_t size = 0;
+
+    for (; at < end && size < NAME_BYTES; at += 1 + (*at == '"'))
+        name[size++] = (char)(!quoted && *at >= 'A' && *at <= 'Z' ? *at + ('a' - 'A') : *at);
+    /* A name is cut between characters. */
+    for (; at < end && (*at & 0xc0) == 0x80 && size > 0; at--)
+        size--;
+    name[size] = '\0';
+}
+
 bool names_have(const char *list, const char *name)
 {
     size_t size = strlen(name);
@@ -32,6 +49,23 @@ unsigned names_relation_flags(const char *name)
     if (names_have("pg_settings pg_stat_activity", name))
         return STATEMENT_READS_SETTINGS;
     return strcmp(name, "pg_prepared_statements") == 0 ? STATEMENT_READS_PREPARED : 0;
+}
+
+/* The word counts anywhere, since it may stand beside a time and a zone, in an array or a range. */
+bool names_tell_time(struct slice literal)
+{
+    size_t start = 0;
+
+    for (size_t i = 0; i <= literal.size; i++) {
+        if (i < literal.size && isalpha((unsigned char)literal.data[i]))
+            continue;
+        if (i - start >= strlen("now") &&
+            name_among((struct slice){literal.data + start, i - start},
+                       "now today tomorrow yesterday"))
+            return true;
+        start = i + 1;
+    }
+    return false;
 }
 
 const char names_catalogs[] =

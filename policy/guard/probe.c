@@ -11,38 +11,38 @@ enum {
 };
 
 struct search {
-    const struct twig *select;
+    const struct tree_node *select;
     long steps; /* left; with none, nothing more is found */
 };
 
-static const struct twig *find_cte_before(struct search *search, const struct twig *with,
-                                          const struct twig *end, const char *name)
+static const struct tree_node *find_cte_before(struct search *search, const struct tree_node *with,
+                                               const struct tree_node *end, const char *name)
 {
-    for (const struct twig *item = twig_first(twig_get(with, "ctes"));
-         item && item != end && search->steps-- > 0; item = twig_next(item))
-        if (twig_says(item, "CommonTableExpr.ctename", name))
-            return twig_first(item);
+    for (const struct tree_node *item = tree_first(tree_get(with, "ctes"));
+         item && item != end && search->steps-- > 0; item = tree_next(item))
+        if (tree_says(item, "CommonTableExpr.ctename", name))
+            return tree_first(item);
     return NULL;
 }
 
 /* Without RECURSIVE, a CTE sees only those before it: its own name there is a table's. */
-static const struct twig *find_cte(struct search *search, const struct twig *relation)
+static const struct tree_node *find_cte(struct search *search, const struct tree_node *relation)
 {
-    const char *name = twig_text(relation, "relname");
-    const struct twig *within = NULL; /* the last CTE that the climb came out of */
-    const struct twig *found = NULL;
+    const char *name = tree_text(relation, "relname");
+    const struct tree_node *within = NULL; /* the last CTE that the climb came out of */
+    const struct tree_node *found = NULL;
 
-    if (twig_get(relation, "schemaname"))
+    if (tree_get(relation, "schemaname"))
         return NULL;
-    for (const struct twig *node = relation; node > search->select && !found;) {
-        const struct twig *parent = twig_parent(node);
-        const struct twig *with = twig_get(parent, "withClause");
-        bool partly = with == node && !twig_says(with, "recursive", "true");
+    for (const struct tree_node *node = relation; node > search->select && !found;) {
+        const struct tree_node *parent = tree_parent(node);
+        const struct tree_node *with = tree_get(parent, "withClause");
+        bool partly = with == node && !tree_says(with, "recursive", "true");
 
-        search->steps -= (long)twig_count(parent);
+        search->steps -= (long)tree_count(parent);
         if (search->steps <= 0)
             return NULL;
-        if (twig_is(parent, "ctes"))
+        if (tree_is(parent, "ctes"))
             within = node;
         found = find_cte_before(search, with, partly ? within : NULL, name);
         node = parent;
@@ -50,62 +50,62 @@ static const struct twig *find_cte(struct search *search, const struct twig *rel
     return found;
 }
 
-const char *probe_column_name(const struct twig *target)
+const char *probe_column_name(const struct tree_node *target)
 {
-    const char *label = twig_text(target, "name");
+    const char *label = tree_text(target, "name");
 
-    return label ? label : twig_name(twig_get(target, "val.ColumnRef.fields")).name;
+    return label ? label : tree_name(tree_get(target, "val.ColumnRef.fields")).name;
 }
 
-static bool lists_column(struct search *search, const struct twig *list, const char *name)
+static bool lists_column(struct search *search, const struct tree_node *list, const char *name)
 {
-    for (const struct twig *item = twig_first(list); item && search->steps-- > 0;
-         item = twig_next(item))
-        if (twig_says(item, "String.sval", name) ||
-            strcmp(probe_column_name(twig_get(item, "ResTarget")), name) == 0)
+    for (const struct tree_node *item = tree_first(list); item && search->steps-- > 0;
+         item = tree_next(item))
+        if (tree_says(item, "String.sval", name) ||
+            strcmp(probe_column_name(tree_get(item, "ResTarget")), name) == 0)
             return true;
     return false;
 }
 
 /* Whether a FROM item is sure to have the column. */
-static bool has_column(struct search *search, const struct twig *item, const char *name)
+static bool has_column(struct search *search, const struct tree_node *item, const char *name)
 {
-    const struct twig *cte = twig_is(item, "RangeVar") ? find_cte(search, item) : NULL;
-    const struct twig *columns = twig_get(item, "alias.colnames");
-    const struct twig *select =
-        cte ? twig_get(cte, "ctequery.SelectStmt") : twig_get(item, "subquery.SelectStmt");
+    const struct tree_node *cte = tree_is(item, "RangeVar") ? find_cte(search, item) : NULL;
+    const struct tree_node *columns = tree_get(item, "alias.colnames");
+    const struct tree_node *select =
+        cte ? tree_get(cte, "ctequery.SelectStmt") : tree_get(item, "subquery.SelectStmt");
 
-    while (twig_get(select, "larg") && search->steps-- > 0)
-        select = twig_get(select, "larg");
+    while (tree_get(select, "larg") && search->steps-- > 0)
+        select = tree_get(select, "larg");
     if (!columns)
-        columns = twig_get(cte, "aliascolnames");
-    return lists_column(search, columns ? columns : twig_get(select, "targetList"), name);
+        columns = tree_get(cte, "aliascolnames");
+    return lists_column(search, columns ? columns : tree_get(select, "targetList"), name);
 }
 
-static bool may_be_named(const struct twig *node, const char *name)
+static bool may_be_named(const struct tree_node *node, const char *name)
 {
-    if (twig_is(node, "join_using_alias"))
-        return twig_says(node, "aliasname", name);
-    if (twig_get(node, "alias"))
-        return twig_says(node, "alias.aliasname", name);
-    if (twig_is(node, "RangeVar"))
-        return twig_says(node, "relname", name);
-    if (!twig_is(node, "RangeFunction"))
+    if (tree_is(node, "join_using_alias"))
+        return tree_says(node, "aliasname", name);
+    if (tree_get(node, "alias"))
+        return tree_says(node, "alias.aliasname", name);
+    if (tree_is(node, "RangeVar"))
+        return tree_says(node, "relname", name);
+    if (!tree_is(node, "RangeFunction"))
         return false;
 
-    const struct twig *items = twig_get(twig_first(twig_get(node, "functions")), "List.items");
-    const struct twig *funcname = twig_get(twig_first(items), "FuncCall.funcname");
-    return !funcname || strcmp(twig_name(funcname).name, name) == 0;
+    const struct tree_node *items = tree_get(tree_first(tree_get(node, "functions")), "List.items");
+    const struct tree_node *funcname = tree_get(tree_first(items), "FuncCall.funcname");
+    return !funcname || strcmp(tree_name(funcname).name, name) == 0;
 }
 
 /* Scopes are not told apart: whatever goes by that name, anywhere, must have the column. */
 static bool is_own_column(struct search *search, struct dotted_name column)
 {
-    const struct twig *select = search->select;
+    const struct tree_node *select = search->select;
     bool found = false;
 
     search->steps -= select->size;
-    for (const struct twig *node = select; node < select + select->size; node++) {
+    for (const struct tree_node *node = select; node < select + select->size; node++) {
         if (search->steps <= 0)
             return false;
         if (!may_be_named(node, column.qualifier))
@@ -123,45 +123,45 @@ static bool is_system_field(const char *name)
     return !name || !*name || names_have(names_catalog_columns, name);
 }
 
-static bool is_system(const struct twig *list, const char *known)
+static bool is_system(const struct tree_node *list, const char *known)
 {
-    struct dotted_name name = twig_name(list);
+    struct dotted_name name = tree_name(list);
 
     return names_are_system(name.qualifier) && names_have(known, name.name);
 }
 
-static bool is_harmless_call(const struct twig *funcname)
+static bool is_harmless_call(const struct tree_node *funcname)
 {
-    struct dotted_name name = twig_name(funcname);
+    struct dotted_name name = tree_name(funcname);
 
     if (strcmp(name.qualifier, "information_schema") == 0)
         return slice_starts(slice_of(name.name), "_pg_");
     return is_system(funcname, names_harmless_functions);
 }
 
-static bool is_harmless(struct search *search, const struct twig *node)
+static bool is_harmless(struct search *search, const struct tree_node *node)
 {
-    const struct twig *parent = twig_parent(node);
+    const struct tree_node *parent = tree_parent(node);
 
-    if (twig_is(node, "funcname"))
+    if (tree_is(node, "funcname"))
         return is_harmless_call(node);
-    if (twig_is(node, "names"))
+    if (tree_is(node, "names"))
         return is_system(node, names_system_types);
-    if (twig_is(node, "operName") || twig_is(node, "useOp") ||
-        (twig_is(node, "name") && twig_is(parent, "A_Expr")))
-        return is_system(node, names_system_operators) || strstr(twig_name(node).name, "BETWEEN");
-    if (twig_is(node, "fields") && !twig_only(node))
-        return is_system_field(twig_name(node).name) || is_own_column(search, twig_name(node));
-    if (twig_is(parent, "indirection"))
-        return is_system_field(twig_text(node, "String.sval"));
-    return !twig_is(node, "RangeTableSample") && !twig_is(node, "RangeTableFunc") &&
-           !twig_is(node, "JsonTable");
+    if (tree_is(node, "operName") || tree_is(node, "useOp") ||
+        (tree_is(node, "name") && tree_is(parent, "A_Expr")))
+        return is_system(node, names_system_operators) || strstr(tree_name(node).name, "BETWEEN");
+    if (tree_is(node, "fields") && !tree_only(node))
+        return is_system_field(tree_name(node).name) || is_own_column(search, tree_name(node));
+    if (tree_is(parent, "indirection"))
+        return is_system_field(tree_text(node, "String.sval"));
+    return !tree_is(node, "RangeTableSample") && !tree_is(node, "RangeTableFunc") &&
+           !tree_is(node, "JsonTable");
 }
 
-static bool is_catalog(const struct twig *relation)
+static bool is_catalog(const struct tree_node *relation)
 {
-    const char *schema = twig_text(relation, "schemaname");
-    const char *name = twig_text(relation, "relname");
+    const char *schema = tree_text(relation, "schemaname");
+    const char *name = tree_text(relation, "relname");
 
     if (schema && strcmp(schema, "information_schema") == 0)
         return names_have(names_information_views, name);
@@ -169,20 +169,20 @@ static bool is_catalog(const struct twig *relation)
            names_have(names_catalogs, name);
 }
 
-unsigned probe_flags(const struct twig *select)
+unsigned probe_flags(const struct tree_node *select)
 {
     struct search search = {select, SEARCH_STEPS};
-    const struct twig *end = select + select->size;
+    const struct tree_node *end = select + select->size;
     unsigned flags = STATEMENT_TABLELESS;
 
-    for (const struct twig *node = select; node < end; node++) {
-        if (!twig_is(node, "relname") || find_cte(&search, twig_parent(node)))
+    for (const struct tree_node *node = select; node < end; node++) {
+        if (!tree_is(node, "relname") || find_cte(&search, tree_parent(node)))
             continue;
-        if (!is_catalog(twig_parent(node)))
+        if (!is_catalog(tree_parent(node)))
             return 0;
         flags = 0;
     }
-    for (const struct twig *node = select; node < end; node++)
+    for (const struct tree_node *node = select; node < end; node++)
         if (!is_harmless(&search, node))
             return flags;
     return flags | STATEMENT_PROBE;

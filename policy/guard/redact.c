@@ -1,33 +1,35 @@
+/* Statements as the audit log shows them. */
+#include "policy/dialect/scanner.h"
 #include "policy/guard/guard.h"
-#include "policy/guard/lexer.h"
 
-static bool is_literal(struct token token, enum dialect dialect)
+static bool is_unterminated(const struct lexeme *lexeme)
 {
-    /* People who write for SQLite and MySQL put strings in double quotes too. */
-    if (token.kind == TOKEN_QUOTED)
-        return *token.text.data == '"' && (dialect == DIALECT_SQLITE || dialect == DIALECT_MYSQL);
-    return token.kind == TOKEN_STRING || token.kind == TOKEN_NUMBER || token.kind == TOKEN_UNCLOSED;
+    return lexeme->kind == LEXEME_UNTERMINATED || lexeme->kind == LEXEME_EXECUTABLE;
 }
 
-/* In 'O'Brien' and 'it\'s', the writer's string goes on where the lexer's has ended. */
-static bool may_go_on(struct token literal, struct token next)
+static bool is_quoted_value(const struct lexeme *lexeme, enum dialect dialect)
 {
-    const char *end = literal.text.data + literal.text.size;
+    /* People who write for SQLite and MySQL put strings in double quotes too. */
+    if (lexeme->kind == LEXEME_QUOTED)
+        return *lexeme->text.data == '"' && dialect_is_foreign(dialect);
+    return lexeme_is_string(lexeme) || is_unterminated(lexeme);
+}
 
-    if (next.kind == TOKEN_END)
+/* In 'O'Brien' and 'it\'s', the writer's string goes on where the scanner's has ended. */
+static bool may_go_on(const struct lexeme *literal, const struct lexeme *next)
+{
+    if (next->kind == LEXEME_END)
         return false;
-    return end[-2] == '\\' || (next.text.data == end && next.kind != TOKEN_SYMBOL);
+    return literal->text.data[literal->text.size - 2] == '\\' ||
+           (next->gap.size == 0 && next->kind != LEXEME_SYMBOL);
 }
 
 /* A quote that is never closed shows that an earlier one was missed, but not which. */
-static bool is_unbalanced(struct lexer lexer)
+static bool is_unbalanced(struct scanner scanner)
 {
-    struct token token;
-
-    do
-        token = lexer_next(&lexer);
-    while (token.kind != TOKEN_END && token.kind != TOKEN_UNCLOSED);
-    return token.kind == TOKEN_UNCLOSED;
+    while (scanner.current.kind != LEXEME_END && !is_unterminated(&scanner.current))
+        scanner_advance(&scanner);
+    return scanner.current.kind != LEXEME_END;
 }
 
 static size_t count_pairs(const char *at, const char *end, const char pair[2])
@@ -39,19 +41,23 @@ static size_t count_pairs(const char *at, const char *end, const char pair[2])
     return count;
 }
 
-/* Where comments do not nest, the writer's may go on after the lexer's, which began at `gap`. */
-static bool may_be_comment(const struct lexer *lexer, const char *gap, struct token token)
+/* The writer may mean PostgreSQL's nested comment or dollar quote, where the dialect has none. */
+static bool may_be_hidden(const struct scanner *scanner, const struct lexeme *lexeme)
 {
-    const char *start = token.text.data;
+    const char *gap = lexeme->gap.data;
+    const char *start = lexeme->text.data;
 
-    return (lexer->dialect == DIALECT_SQLITE || lexer->dialect == DIALECT_MYSQL) &&
-           count_pairs(gap, start, "/*") > count_pairs(gap, start, "*/") &&
-           count_pairs(start, lexer->end, "*/") > 0;
+    if (!dialect_is_foreign(scanner->dialect))
+        return false;
+    if (*start == '$' && memchr(start + 1, '$', lexeme->text.size - 1))
+        return true;
+    return lexeme->commented && count_pairs(gap, start, "/*") > count_pairs(gap, start, "*/") &&
+           memmem(start, (size_t)(scanner->end - start), "*/", 2);
 }
 
-/* Where a token stands. In a SET, even a bare word is a value. */
+/* Where a lexeme stands. In a SET, even a bare word is a value. */
 enum place {
-    PLACE_BETWEEN, /* a semicolon, or before the first token */
+    PLACE_BETWEEN, /* a semicolon, or before the first lexeme */
     PLACE_ELSEWHERE,
     PLACE_SET,
     PLACE_DOT,
@@ -60,49 +66,56 @@ enum place {
     PLACE_VALUE,
 };
 
-static enum place place_after(enum place last, struct token token)
+static enum place place_after(enum place last, const struct lexeme *lexeme)
 {
-    if (token_is(token, ";"))
+    if (lexeme_is(lexeme, ";"))
         return PLACE_BETWEEN;
     if (last == PLACE_BETWEEN)
-        return token_is(token, "set") ? PLACE_SET : PLACE_ELSEWHERE;
+        return lexeme_is(lexeme, "set") ? PLACE_SET : PLACE_ELSEWHERE;
     if (last == PLACE_ELSEWHERE)
         return PLACE_ELSEWHERE;
     if (last == PLACE_ASSIGNMENT || last == PLACE_VALUE)
         return PLACE_VALUE;
     if (last == PLACE_DOT)
         return PLACE_DOTTED_NAME;
-    if (token_is(token, "=") || token_is(token, "to"))
+    if (lexeme_among(lexeme, "= := to"))
         return PLACE_ASSIGNMENT;
-    if (token_is(token, "."))
+    if (lexeme_is(lexeme, "."))
         return PLACE_DOT;
     return last == PLACE_DOTTED_NAME ? PLACE_VALUE : PLACE_SET;
 }
 
+/* Letters that cling to a number are part of the value, as in 7f3a. */
+static struct lexeme take_whole(struct scanner *scanner)
+{
+    struct lexeme lexeme = scanner_take(scanner);
+
+    while (lexeme.kind == LEXEME_NUMBER && scanner->current.kind == LEXEME_WORD &&
+           scanner->current.gap.size == 0 && !may_be_hidden(scanner, &scanner->current))
+        scanner_advance(scanner);
+    return lexeme;
+}
+
 void guard_redact(struct buffer *out, struct slice text, enum dialect dialect)
 {
-    struct lexer lexer = lexer_start(text, dialect);
-    bool unbalanced = is_unbalanced(lexer);
-    const char *start = lexer.at;
-    const char *gap = start;
+    struct scanner scanner = scanner_on(dialect, text);
+    bool unbalanced = is_unbalanced(scanner);
     enum place last = PLACE_BETWEEN;
 
-    for (struct token token = lexer_next(&lexer); token.kind != TOKEN_END;) {
-        enum place place = place_after(last, token);
-        bool literal = is_literal(token, dialect);
-        bool doubtful = may_be_comment(&lexer, gap, token);
+    for (bool first = true; scanner.current.kind != LEXEME_END; first = false) {
+        struct lexeme lexeme = take_whole(&scanner);
+        enum place place = place_after(last, &lexeme);
+        bool quoted = is_quoted_value(&lexeme, dialect);
+        bool doubtful = may_be_hidden(&scanner, &lexeme);
+        bool secret = quoted || doubtful || lexeme.kind == LEXEME_NUMBER || place == PLACE_VALUE;
 
         if (place != PLACE_VALUE || last != PLACE_VALUE) {
-            if (gap != start && gap != token.text.data)
+            if (!first && lexeme.gap.size)
                 buffer_put_u8(out, ' ');
-            buffer_put(out, literal || doubtful || place == PLACE_VALUE ? SLICE("?") : token.text);
+            buffer_put(out, secret ? SLICE("?") : lexeme.text);
         }
-        gap = lexer.at;
-        struct token next = lexer_next(&lexer);
-        if (doubtful ||
-            (literal && token.kind != TOKEN_NUMBER && (unbalanced || may_go_on(token, next))))
+        if (doubtful || (quoted && (unbalanced || may_go_on(&lexeme, &scanner.current))))
             return;
         last = place;
-        token = next;
     }
 }

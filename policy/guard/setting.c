@@ -11,7 +11,7 @@ enum {
     INTERVAL_HOUR_TO_MINUTE = INTERVAL_HOUR | 1 << 11,
 };
 
-static enum isolation isolation_named(const struct twig *option)
+static enum isolation isolation_named(const struct tree_node *option)
 {
     static const char *const names[] = {
         [ISOLATION_READ_UNCOMMITTED] = "read uncommitted",
@@ -20,37 +20,37 @@ static enum isolation isolation_named(const struct twig *option)
     };
 
     for (size_t i = ISOLATION_READ_UNCOMMITTED; i < COUNT_OF(names); i++)
-        if (twig_says(option, "arg.A_Const.sval.sval", names[i]))
+        if (tree_says(option, "arg.A_Const.sval.sval", names[i]))
             return (enum isolation)i;
     return ISOLATION_SERIALIZABLE;
 }
 
-void setting_read_modes(struct judge *judge, const struct twig *options)
+void setting_read_modes(struct judge *judge, const struct tree_node *options)
 {
     struct transaction_modes *modes = &judge->statement.modes;
 
-    for (const struct twig *item = twig_first(options); item; item = twig_next(item)) {
-        const struct twig *option = twig_first(item);
+    for (const struct tree_node *item = tree_first(options); item; item = tree_next(item)) {
+        const struct tree_node *option = tree_first(item);
 
-        if (twig_says(option, "defname", "transaction_isolation"))
+        if (tree_says(option, "defname", "transaction_isolation"))
             modes->isolation = isolation_named(option);
-        if (twig_says(option, "defname", "transaction_deferrable"))
+        if (tree_says(option, "defname", "transaction_deferrable"))
             modes->deferrable =
-                twig_number(option, "arg.A_Const.ival.ival") ? STATED_ON : STATED_OFF;
+                tree_number(option, "arg.A_Const.ival.ival") ? STATED_ON : STATED_OFF;
     }
 }
 
-static bool judge_modes(struct judge *judge, const struct twig *set)
+static bool judge_modes(struct judge *judge, const struct tree_node *set)
 {
-    if (twig_says(set, "name", "TRANSACTION"))
+    if (tree_says(set, "name", "TRANSACTION"))
         judge->statement.kind = STATEMENT_SET_TRANSACTION;
-    else if (twig_says(set, "name", "SESSION CHARACTERISTICS"))
+    else if (tree_says(set, "name", "SESSION CHARACTERISTICS"))
         judge->statement.kind = STATEMENT_SET_CHARACTERISTICS;
     else
         return judge_refuse(
             judge, "SET TRANSACTION SNAPSHOT",
             "For a snapshot of your own, use BEGIN ISOLATION LEVEL REPEATABLE READ.");
-    setting_read_modes(judge, twig_get(set, "args"));
+    setting_read_modes(judge, tree_get(set, "args"));
     return true;
 }
 
@@ -70,9 +70,9 @@ static void put_identifier(struct buffer *out, const char *name)
 }
 
 /* SET TIME ZONE INTERVAL '2' HOUR. The fields give a bare number its unit, and drop finer ones. */
-static void put_interval(struct buffer *out, const struct twig *cast, const char *text)
+static void put_interval(struct buffer *out, const struct tree_node *cast, const char *text)
 {
-    long fields = twig_number(twig_first(twig_get(cast, "typeName.typmods")), "A_Const.ival.ival");
+    long fields = tree_number(tree_first(tree_get(cast, "typeName.typmods")), "A_Const.ival.ival");
     int whole = (int)strspn(text, " +-0123456789");
 
     if (fields == INTERVAL_HOUR && strchr(":.", text[whole]))
@@ -84,61 +84,61 @@ static void put_interval(struct buffer *out, const struct twig *cast, const char
 }
 
 /* libpg_query lets a parameter stand where PostgreSQL takes only a constant. */
-static bool refuse_parameter(struct judge *judge, const struct twig *parameter)
+static bool refuse_parameter(struct judge *judge, const struct tree_node *parameter)
 {
     error_set(judge->error, SQLSTATE_SYNTAX, "syntax error at or near \"$%ld\"",
-              twig_number(parameter, "number"));
+              tree_number(parameter, "number"));
     return error_hint(judge->error, "SET takes no parameters. Use set_config('name', $1, false).");
 }
 
-static bool put_value(struct judge *judge, struct buffer *out, const struct twig *value,
+static bool put_value(struct judge *judge, struct buffer *out, const struct tree_node *value,
                       bool identifier)
 {
-    const struct twig *cast = twig_is(value, "TypeCast") ? value : NULL;
-    const struct twig *constant = cast ? twig_first(twig_get(cast, "arg")) : value;
+    const struct tree_node *cast = tree_is(value, "TypeCast") ? value : NULL;
+    const struct tree_node *constant = cast ? tree_first(tree_get(cast, "arg")) : value;
     const char *text = call_constant(judge, constant);
 
     if (!text)
         return refuse_parameter(judge, constant);
     if (cast)
         put_interval(out, cast, text);
-    else if (identifier && twig_get(constant, "sval"))
+    else if (identifier && tree_get(constant, "sval"))
         put_identifier(out, text);
     else
         buffer_put(out, slice_of(text));
     return true;
 }
 
-static bool judge_values(struct judge *judge, const struct twig *set, const char *name)
+static bool judge_values(struct judge *judge, const struct tree_node *set, const char *name)
 {
-    const struct twig *first = twig_first(twig_get(set, "args"));
+    const struct tree_node *first = tree_first(tree_get(set, "args"));
     bool identifiers = names_have(identifier_lists, name);
     struct buffer joined = {0};
     const char *value = NULL;
     bool read = true;
 
-    for (const struct twig *item = first; item && read; item = twig_next(item)) {
+    for (const struct tree_node *item = first; item && read; item = tree_next(item)) {
         if (item != first)
             buffer_put(&joined, SLICE(", "));
-        read = put_value(judge, &joined, twig_first(item), identifiers);
+        read = put_value(judge, &joined, tree_first(item), identifiers);
     }
     if (first)
         value = arena_string(&judge->arena, buffer_slice(&joined));
     if (joined.failed)
         read = error_no_memory(judge->error);
     buffer_clear(&joined);
-    return read && judge_change(judge, name, value, twig_says(set, "is_local", "true"));
+    return read && judge_change(judge, name, value, tree_says(set, "is_local", "true"));
 }
 
-bool setting_judge(struct judge *judge, const struct twig *set)
+bool setting_judge(struct judge *judge, const struct tree_node *set)
 {
-    if (twig_says(set, "kind", "VAR_SET_MULTI"))
+    if (tree_says(set, "kind", "VAR_SET_MULTI"))
         return judge_modes(judge, set);
-    if (twig_says(set, "kind", "VAR_SET_CURRENT")) {
+    if (tree_says(set, "kind", "VAR_SET_CURRENT")) {
         error_set(judge->error, SQLSTATE_UNSUPPORTED, "SET ... FROM CURRENT is not supported");
         return error_hint(judge->error, "Give the value itself, as in SET name TO value.");
     }
 
-    const char *name = arena_lower(&judge->arena, slice_of(twig_text(set, "name")));
+    const char *name = arena_lower(&judge->arena, slice_of(tree_text(set, "name")));
     return name ? judge_values(judge, set, name) : error_no_memory(judge->error);
 }

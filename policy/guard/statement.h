@@ -12,6 +12,11 @@ enum dialect {
     DIALECT_MYSQL,
 };
 
+static inline bool dialect_is_foreign(enum dialect dialect)
+{
+    return dialect == DIALECT_SQLITE || dialect == DIALECT_MYSQL;
+}
+
 enum statement_kind {
     STATEMENT_REFUSED, /* `refusal` says why */
     STATEMENT_EMPTY,

@@ -2,13 +2,13 @@
 
 #include "policy/guard/guard.h"
 #include "policy/guard/names.h"
+#include "policy/guard/parser.h"
 
-#include <pg_query.h>
 #include <stdlib.h>
 
 struct reader {
     char *at;
-    struct twig *nodes;
+    struct tree_node *nodes;
     uint32_t count;
     uint32_t capacity;
     uint32_t open; /* the innermost object or list */
@@ -34,12 +34,25 @@ static char read_escape(struct reader *reader)
     return c;
 }
 
-/* Decodes a string where it stands. */
-static struct slice read_string(struct reader *reader)
+/* Takes the colon too. A key has no escapes. */
+static struct slice read_key(struct reader *reader)
 {
     char *start = reader->at + 1;
-    char *out = start + strcspn(start, "\"\\");
+    char *end = strchrnul(start, '"');
 
+    *end = '\0';
+    reader->at = end + strlen("\":");
+    return (struct slice){start, (size_t)(end - start)};
+}
+
+/* Decodes a string where it stands. */
+static const char *read_string(struct reader *reader)
+{
+    char *start = reader->at + 1;
+    char *out = start;
+
+    while (*out != '"' && *out != '\\')
+        out++;
     for (reader->at = out; *reader->at != '"'; out++) {
         *out = *reader->at++;
         if (*out == '\\')
@@ -47,7 +60,17 @@ static struct slice read_string(struct reader *reader)
     }
     reader->at++;
     *out = '\0';
-    return (struct slice){start, (size_t)(out - start)};
+    return start;
+}
+
+/* An unknown one is -1, which is read as 0. */
+static uint32_t location_of(const char *digits)
+{
+    uint32_t location = 0;
+
+    for (; *digits >= '0' && *digits <= '9'; digits++)
+        location = location * 10 + (uint32_t)(*digits - '0');
+    return location;
 }
 
 /* Moves a number or a boolean back over the colon before it, to make room for its NUL. */
@@ -62,18 +85,18 @@ static const char *read_bare(struct reader *reader)
     return start;
 }
 
-static struct twig *add_node(struct reader *reader, struct slice key)
+static struct tree_node *add_node(struct reader *reader, struct slice key)
 {
     if (!reader->nodes || reader->count == reader->capacity) {
         uint32_t capacity = reader->capacity ? 2 * reader->capacity : 128;
-        struct twig *nodes = realloc(reader->nodes, capacity * sizeof *nodes);
+        struct tree_node *nodes = realloc(reader->nodes, capacity * sizeof *nodes);
 
         if (!nodes)
             return NULL;
         reader->nodes = nodes;
         reader->capacity = capacity;
     }
-    reader->nodes[reader->count] = (struct twig){
+    reader->nodes[reader->count] = (struct tree_node){
         .key = key.data,
         .key_size = (uint32_t)key.size,
         .size = 1,
@@ -95,7 +118,7 @@ static bool open_node(struct reader *reader, struct error *error)
 
 static void close_node(struct reader *reader)
 {
-    struct twig *node = &reader->nodes[reader->open];
+    struct tree_node *node = &reader->nodes[reader->open];
 
     reader->at++;
     reader->depth--;
@@ -105,25 +128,22 @@ static void close_node(struct reader *reader)
 
 static bool read_member(struct reader *reader, struct error *error)
 {
-    struct slice key = SLICE("");
-    struct slice text = *reader->at == '"' ? read_string(reader) : (struct slice){0};
+    /* No list holds strings. */
+    struct slice key = *reader->at == '"' ? read_key(reader) : SLICE("");
+    bool nests = *reader->at == '{' || *reader->at == '[';
+    const char *text = NULL;
 
-    if (text.data && *reader->at == ':') {
-        key = text;
-        text = *++reader->at == '"' ? read_string(reader) : (struct slice){0};
-    }
-    bool nests = !text.data && (*reader->at == '{' || *reader->at == '[');
-    if (!text.data && !nests)
-        text.data = read_bare(reader);
-    if (text.data && reader->nodes && slice_is(key, "location")) {
-        reader->nodes[reader->open].location = (uint32_t)strtol(text.data, NULL, 10);
+    if (!nests)
+        text = *reader->at == '"' ? read_string(reader) : read_bare(reader);
+    if (text && reader->nodes && slice_is(key, "location")) {
+        reader->nodes[reader->open].location = location_of(text);
         return true;
     }
 
-    struct twig *node = add_node(reader, key);
+    struct tree_node *node = add_node(reader, key);
     if (!node)
         return error_no_memory(error);
-    node->text = text.data;
+    node->text = text;
     return !nests || open_node(reader, error);
 }
 
@@ -146,20 +166,7 @@ static bool read_tree(struct tree *tree, struct error *error)
 
 bool tree_parse(struct tree *tree, const char *text, struct error *error)
 {
-    PgQueryParseResult result = pg_query_parse(text);
-    const char *message = result.error ? result.error->message : NULL;
-
-    *tree = (struct tree){0};
-    if (message && strcmp(message, "out of memory") != 0) {
-        error_set(error, SQLSTATE_SYNTAX, "%s", message);
-        error->position = (unsigned)result.error->cursorpos;
-    } else if (result.error || !result.parse_tree) {
-        error_no_memory(error);
-    } else {
-        tree->json = result.parse_tree;
-        result.parse_tree = NULL;
-    }
-    pg_query_free_parse_result(result);
+    *tree = (struct tree){.json = parser_to_json(text, error)};
     return tree->json && read_tree(tree, error);
 }
 
@@ -170,89 +177,74 @@ void tree_clear(struct tree *tree)
     *tree = (struct tree){0};
 }
 
-const struct twig *twig_parent(const struct twig *node)
+const struct tree_node *tree_only(const struct tree_node *node)
 {
-    return node && node->up ? node - node->up : NULL;
+    const struct tree_node *first = tree_first(node);
+
+    return tree_next(first) ? NULL : first;
 }
 
-const struct twig *twig_first(const struct twig *node)
-{
-    return node && node->size > 1 ? node + 1 : NULL;
-}
-
-const struct twig *twig_next(const struct twig *node)
-{
-    const struct twig *parent = twig_parent(node);
-
-    return parent && node + node->size < parent + parent->size ? node + node->size : NULL;
-}
-
-const struct twig *twig_only(const struct twig *node)
-{
-    const struct twig *first = twig_first(node);
-
-    return twig_next(first) ? NULL : first;
-}
-
-size_t twig_count(const struct twig *node)
+size_t tree_count(const struct tree_node *node)
 {
     size_t count = 0;
 
-    for (node = twig_first(node); node; node = twig_next(node))
+    for (node = tree_first(node); node; node = tree_next(node))
         count++;
     return count;
 }
 
-const struct twig *twig_get(const struct twig *node, const char *path)
+const struct tree_node *tree_get(const struct tree_node *node, const char *path)
 {
     while (node) {
-        const char *end = strchrnul(path, '.');
-        struct slice key = {path, (size_t)(end - path)};
+        const struct tree_node *end = node + node->size;
+        size_t size = (size_t)(strchrnul(path, '.') - path);
 
-        node = twig_first(node);
-        while (node && !slice_equal((struct slice){node->key, node->key_size}, key))
-            node = twig_next(node);
-        if (!*end)
+        for (node++; node < end; node += node->size)
+            if (node->key_size == size && memcmp(node->key, path, size) == 0)
+                break;
+        if (node == end)
+            return NULL;
+        if (!path[size])
             break;
-        path = end + 1;
+        path += size + 1;
     }
     return node;
 }
 
-const char *twig_text(const struct twig *node, const char *path)
+const char *tree_text(const struct tree_node *node, const char *path)
 {
-    node = twig_get(node, path);
+    node = tree_get(node, path);
     return node ? node->text : NULL;
 }
 
-bool twig_says(const struct twig *node, const char *path, const char *text)
+bool tree_says(const struct tree_node *node, const char *path, const char *text)
 {
-    const char *found = twig_text(node, path);
+    const char *found = tree_text(node, path);
 
     return found && strcmp(found, text) == 0;
 }
 
-long twig_number(const struct twig *node, const char *path)
+long tree_number(const struct tree_node *node, const char *path)
 {
-    const char *text = twig_text(node, path);
+    const char *text = tree_text(node, path);
 
     return text ? strtol(text, NULL, 10) : 0;
 }
 
-bool twig_has_only(const struct twig *node, const char *fields)
+bool tree_has_only(const struct tree_node *node, const char *fields)
 {
-    for (const struct twig *field = twig_first(node); field; field = twig_next(field))
+    for (const struct tree_node *field = tree_first(node); field; field = tree_next(field))
         if (!names_have(fields, field->key))
             return false;
     return node != NULL;
 }
 
-struct dotted_name twig_name(const struct twig *list)
+struct dotted_name tree_name(const struct tree_node *list)
 {
     struct dotted_name name = {"", ""};
 
-    for (const struct twig *part = twig_first(list); part; part = twig_next(part)) {
-        const char *text = twig_text(part, "String.sval");
+    for (const struct tree_node *part = tree_first(list); part; part = tree_next(part)) {
+        const char *text = tree_text(part, "String.sval");
 
         name = (struct dotted_name){name.name, text ? text : ""};
     }

@@ -10,7 +10,7 @@
 #include "protocol/error.h"
 #include "protocol/slice.h"
 
-struct twig {
+struct tree_node {
     const char *key;   /* "" in a list */
     const char *text;  /* of a string, a number or a boolean; else NULL */
     uint32_t size;     /* this node and its descendants */
@@ -20,35 +20,49 @@ struct twig {
 };
 
 struct tree {
-    struct twig *nodes;
+    struct tree_node *nodes;
     char *json; /* holds the nodes' strings */
 };
 
-/* Parses text that the caller has bounded. The caller clears the tree, also after a failure. */
+/* The caller clears the tree, also after a failure. */
 MUST_CHECK bool tree_parse(struct tree *tree, const char *text, struct error *error);
 void tree_clear(struct tree *tree);
 
 /* All of these take NULL for a node that is not there, and return NULL, 0 or false for it. */
 
-static inline bool twig_is(const struct twig *node, const char *key)
+static inline bool tree_is(const struct tree_node *node, const char *key)
 {
     return node && node->key_size == strlen(key) && memcmp(node->key, key, strlen(key)) == 0;
 }
 
-const struct twig *twig_parent(const struct twig *node);
-const struct twig *twig_first(const struct twig *node);
-const struct twig *twig_next(const struct twig *node);
+static inline const struct tree_node *tree_parent(const struct tree_node *node)
+{
+    return node && node->up ? node - node->up : NULL;
+}
+
+static inline const struct tree_node *tree_first(const struct tree_node *node)
+{
+    return node && node->size > 1 ? node + 1 : NULL;
+}
+
+static inline const struct tree_node *tree_next(const struct tree_node *node)
+{
+    const struct tree_node *parent = tree_parent(node);
+
+    return parent && node + node->size < parent + parent->size ? node + node->size : NULL;
+}
+
 /* The one child, if there are no others. */
-const struct twig *twig_only(const struct twig *node);
-size_t twig_count(const struct twig *node);
+const struct tree_node *tree_only(const struct tree_node *node);
+size_t tree_count(const struct tree_node *node);
 
 /* The descendant at a path of keys with dots between them. */
-const struct twig *twig_get(const struct twig *node, const char *path);
-const char *twig_text(const struct twig *node, const char *path);
-bool twig_says(const struct twig *node, const char *path, const char *text);
-long twig_number(const struct twig *node, const char *path);
+const struct tree_node *tree_get(const struct tree_node *node, const char *path);
+const char *tree_text(const struct tree_node *node, const char *path);
+bool tree_says(const struct tree_node *node, const char *path, const char *text);
+long tree_number(const struct tree_node *node, const char *path);
 /* Whether it has no fields but those in a list, as names_have() takes it. */
-bool twig_has_only(const struct twig *node, const char *fields);
+bool tree_has_only(const struct tree_node *node, const char *fields);
 
 /* The last two parts of a dotted name. Each is "" where it is missing or is a star. */
 struct dotted_name {
@@ -56,4 +70,4 @@ struct dotted_name {
     const char *name;
 };
 
-struct dotted_name twig_name(const struct twig *list);
+struct dotted_name tree_name(const struct tree_node *list);

@@ -197,7 +197,7 @@ struct judged *judging_verdict(struct session *session, struct slice text)
     }
     struct judged *judged = scripts_find(scripts, text, &options);
     if (!judged && text.size <= WORKER_JUDGES_BYTES)
-        judged = scripts_add(scripts, guard_judge(text, &options), &options);
+        judged = scripts_judge(scripts, text, &options);
     else if (!judged && start(session, text, &options))
         return NULL;
     if (!judged) {

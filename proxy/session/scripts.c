@@ -1,17 +1,16 @@
 #include "proxy/session/scripts.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 
 enum {
-    MOST_SCRIPTS = 4096,
-    MOST_BYTES = 32 << 20,
+    SHAPED_BYTES = 4096 /* of the rest of a longer text, only the size counts */
 };
 
 struct shelf {
     struct shelf *next;
     struct guard_options options;
-    struct table table;
+    struct table texts;
+    struct table outlines;
 };
 
 void scripts_init(struct scripts *scripts)
@@ -24,9 +23,11 @@ static void evict_oldest(struct scripts *scripts)
 {
     struct judged *judged = CONTAINER_OF(ring_take(&scripts->by_age), struct judged, age);
 
-    table_remove(judged->table, &judged->entry);
+    table_remove(&judged->shelf->texts, &judged->by_text);
+    if (judged->by_outline.key.size)
+        table_remove(&judged->shelf->outlines, &judged->by_outline);
     scripts->count--;
-    scripts->bytes -= judged->script->bytes;
+    scripts->bytes -= judged->script->bytes + judged->by_outline.key.size;
     judged_release(judged);
 }
 
@@ -36,13 +37,15 @@ void scripts_clear(struct scripts *scripts)
         evict_oldest(scripts);
     for (struct shelf *shelf = scripts->shelves, *next; shelf; shelf = next) {
         next = shelf->next;
-        table_clear(&shelf->table, NULL);
+        table_clear(&shelf->texts, NULL);
+        table_clear(&shelf->outlines, NULL);
         free(shelf);
     }
     scripts->shelves = NULL;
+    buffer_clear(&scripts->outline);
 }
 
-static struct table *table_for(struct scripts *scripts, const struct guard_options *options)
+static struct shelf *shelf_for(struct scripts *scripts, const struct guard_options *options)
 {
     struct shelf *shelf = scripts->shelves;
 
@@ -54,66 +57,97 @@ static struct table *table_for(struct scripts *scripts, const struct guard_optio
         *shelf = (struct shelf){.next = scripts->shelves, .options = *options};
         scripts->shelves = shelf;
     }
-    return shelf ? &shelf->table : NULL;
+    return shelf;
+}
+
+static struct judged *touch(struct scripts *scripts, struct judged *judged)
+{
+    ring_append(&scripts->by_age, &judged->age);
+    return judged;
 }
 
 struct judged *scripts_find(struct scripts *scripts, struct slice text,
                             const struct guard_options *options)
 {
-    struct table *table = table_for(scripts, options);
-    struct table_entry *entry = table ? table_find(table, text) : NULL;
+    struct shelf *shelf = shelf_for(scripts, options);
+    struct table_entry *entry = shelf ? table_find(&shelf->texts, text) : NULL;
 
-    if (!entry)
-        return NULL;
-    struct judged *judged = CONTAINER_OF(entry, struct judged, entry);
-    ring_append(&scripts->by_age, &judged->age);
-    return judged;
+    return entry ? touch(scripts, CONTAINER_OF(entry, struct judged, by_text)) : NULL;
 }
 
-/* Drivers such as psycopg2 write values into the text. This is only a guess at its speed. */
+/* Only a guess at its speed. Unlike an outline, it tells a long list from a short one. */
 static uint64_t shape_of(struct slice text)
 {
-    uint64_t shape = 0;
+    uint64_t shape = text.size / SHAPED_BYTES;
+    size_t size = text.size < SHAPED_BYTES ? text.size : SHAPED_BYTES;
     bool quoted = false;
 
-    for (size_t i = 0; i < text.size; i++) {
+    for (size_t i = 0; i < size; i++) {
         unsigned char c = (unsigned char)text.data[i];
         quoted ^= c == '\'';
-        if (!quoted && !isdigit(c))
+        if (!quoted && (c < '0' || c > '9'))
             shape = shape * 131 + c;
     }
     return slice_hash(SLICE(""), shape);
 }
 
-struct judged *scripts_add(struct scripts *scripts, struct script *script,
-                           const struct guard_options *options)
+/* Takes the script, and makes it the model for `outline` unless that is empty. */
+static struct judged *shelve(struct scripts *scripts, struct shelf *shelf, struct script *script,
+                             struct slice outline)
 {
-    /* A large text may have been judged twice at once. */
-    struct judged *judged = script ? scripts_find(scripts, script->text, options) : NULL;
+    struct judged *judged = shelf && script ? malloc(sizeof *judged + outline.size) : NULL;
 
-    if (judged || !script) {
-        script_free(script);
-        return judged;
-    }
-    while (scripts->count == MOST_SCRIPTS ||
-           (scripts->count && scripts->bytes + script->bytes > MOST_BYTES))
-        evict_oldest(scripts);
-
-    struct table *table = table_for(scripts, options);
-    judged = calloc(1, sizeof *judged);
-    if (!table || !judged || !table_add(table, &judged->entry, script->text)) {
-        free(judged);
+    if (!judged) {
         script_free(script);
         return NULL;
     }
-    judged->script = script;
-    judged->shape = shape_of(script->text);
-    judged->references = 1;
-    judged->table = table;
-    ring_init(&judged->age);
-    ring_append(&scripts->by_age, &judged->age);
-    scripts->count++;
+    while (scripts->count == SCRIPTS_MOST ||
+           (scripts->count && scripts->bytes + script->bytes + outline.size > SCRIPTS_MOST_BYTES))
+        evict_oldest(scripts);
+    *judged =
+        (struct judged){script, .shape = shape_of(script->text), .references = 1, .shelf = shelf};
+    if (!table_add(&shelf->texts, &judged->by_text, script->text)) {
+        judged_release(judged);
+        return NULL;
+    }
+    outline.data = memcpy(judged->outline, outline.data, outline.size);
+    /* A model only saves work, so it may fail to be one. */
+    if (outline.size && table_add(&shelf->outlines, &judged->by_outline, outline))
+        scripts->bytes += outline.size;
     scripts->bytes += script->bytes;
+    scripts->count++;
+    ring_init(&judged->age);
+    return touch(scripts, judged);
+}
+
+struct judged *scripts_judge(struct scripts *scripts, struct slice text,
+                             const struct guard_options *options)
+{
+    struct shelf *shelf = shelf_for(scripts, options);
+
+    buffer_reset(&scripts->outline);
+    if (!shelf || !guard_outline(&scripts->outline, text, options))
+        return shelve(scripts, shelf, guard_judge(text, options), SLICE(""));
+
+    struct slice outline = buffer_slice(&scripts->outline);
+    struct table_entry *entry = table_find(&shelf->outlines, outline);
+    if (entry) {
+        struct judged *model = touch(scripts, CONTAINER_OF(entry, struct judged, by_outline));
+        return shelve(scripts, shelf, guard_judge_like(text, model->script), SLICE(""));
+    }
+    struct script *script = guard_judge(text, options);
+    return shelve(scripts, shelf, script, script && script->general ? outline : SLICE(""));
+}
+
+struct judged *scripts_add(struct scripts *scripts, struct script *script,
+                           const struct guard_options *options)
+{
+    /* The text may have been judged twice at once. */
+    struct judged *judged = script ? scripts_find(scripts, script->text, options) : NULL;
+
+    if (!judged)
+        return shelve(scripts, shelf_for(scripts, options), script, SLICE(""));
+    script_free(script);
     return judged;
 }
 

@@ -86,15 +86,15 @@ START_TEST(parameters_keep_their_numbers_and_casts)
     dialect_clear(&statement);
 }
 
-START_TEST(each_dialect_splits_by_its_own_quotes)
+START_TEST(each_scanner_splits_by_its_own_quotes)
 {
     struct slice rest = SLICE(";SELECT [a;b];; -- c;");
     struct slice text;
 
-    ck_assert(dialect_split(LITE, &rest, &text) && slice_is(text, "SELECT [a;b]"));
-    ck_assert(!dialect_split(LITE, &rest, &text));
+    ck_assert(scanner_split(LITE, &rest, &text) && slice_is(text, "SELECT [a;b]"));
+    ck_assert(!scanner_split(LITE, &rest, &text));
     rest = SLICE("SELECT [a#;\n;b]");
-    ck_assert(dialect_split(MY, &rest, &text) && slice_is(text, "SELECT [a#;\n"));
+    ck_assert(scanner_split(MY, &rest, &text) && slice_is(text, "SELECT [a#;\n"));
 }
 
 static void list_columns(struct schema *schema, struct slice table, struct inference *inference)
@@ -164,7 +164,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, text_is_rewritten, 0, COUNT_OF(rewrites));
     tcase_add_loop_test(tests, text_is_refused, 0, COUNT_OF(refusals));
     tcase_add_test(tests, parameters_keep_their_numbers_and_casts);
-    tcase_add_test(tests, each_dialect_splits_by_its_own_quotes);
+    tcase_add_test(tests, each_scanner_splits_by_its_own_quotes);
     tcase_add_test(tests, any_sequence_of_lexemes_is_survived);
     tcase_add_test(tests, deep_nesting_hides_nothing_beside_it);
 }

@@ -1,0 +1,54 @@
+#include "policy/dialect/lexeme.h"
+
+static int folded(char c)
+{
+    return c >= 'A' && c <= 'Z' ? c + ('a' - 'A') : c;
+}
+
+bool name_equal(struct slice a, struct slice b)
+{
+    size_t same = 0;
+
+    while (a.size == b.size && same < a.size && folded(a.data[same]) == folded(b.data[same]))
+        same++;
+    return same == a.size && same == b.size;
+}
+
+bool name_leads(struct slice name, const char *list)
+{
+    for (size_t i = 0; i < name.size; i++)
+        if (folded(list[i]) != folded(name.data[i]) || list[i] <= ' ')
+            return false;
+    return name.size > 0 && list[name.size] <= ' ';
+}
+
+bool name_among(struct slice name, const char *list)
+{
+    /* Setting this bit folds a letter, and most items differ in their first. */
+    int first = name.size ? *name.data | 0x20 : 0;
+
+    while ((*list | 0x20) != first || !name_leads(name, list)) {
+        const char *space = strchr(list, ' ');
+
+        if (!space)
+            return false;
+        list = space + 1;
+    }
+    return true;
+}
+
+struct slice lexeme_name(const struct lexeme *lexeme)
+{
+    if (lexeme->kind != LEXEME_QUOTED && lexeme->kind != LEXEME_STRING)
+        return lexeme->text;
+    return (struct slice){lexeme->text.data + 1, lexeme->text.size - 2};
+}
+
+uint16_t lexeme_parameter(const struct lexeme *lexeme)
+{
+    unsigned number = 0;
+
+    for (size_t at = 1; at < lexeme->text.size && number <= UINT16_MAX; at++)
+        number = number * 10 + (unsigned)(lexeme->text.data[at] - '0');
+    return number <= UINT16_MAX ? (uint16_t)number : 0;
+}

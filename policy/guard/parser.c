@@ -1,0 +1,120 @@
+/*
+ * pg_query_parse() ends the process if memory runs out anywhere but in the grammar itself. So its
+ * steps are taken here, under a handler that covers them all. Not every package of libpg_query has
+ * headers for them; they are the same since PostgreSQL 14.
+ */
+#include "policy/guard/parser.h"
+
+#include "policy/dialect/scanner.h"
+#include "policy/guard/guard.h"
+
+#include <setjmp.h>
+
+enum {
+    RAW_PARSE_DEFAULT = 0,
+    ERRCODE_OUT_OF_MEMORY = 5 | 3 << 6 | 2 << 12, /* 53200, in six bits a character */
+};
+
+/* The start of PostgreSQL's ErrorData. */
+struct error_data {
+    int level;
+    bool switches[4];
+    const char *file;
+    int line;
+    const char *function;
+    const char *domains[2];
+    int code;
+    const char *message;
+};
+
+/* NOLINTBEGIN(readability-identifier-naming) */
+extern _Thread_local sigjmp_buf *PG_exception_stack;
+extern _Thread_local void *error_context_stack;
+extern _Thread_local void *CurrentMemoryContext;
+extern _Thread_local void *TopMemoryContext;
+
+void *pg_query_enter_memory_context(void);
+void pg_query_exit_memory_context(void *context);
+void *raw_parser(const char *text, int mode);
+char *pg_query_nodes_to_json(const void *statements);
+int geterrcode(void);
+int geterrposition(void);
+struct error_data *CopyErrorData(void);
+void FlushErrorState(void);
+/* NOLINTEND(readability-identifier-naming) */
+
+/* Copying the message can run out of memory, and then this is called again. */
+static void take_error(void *context, struct error *error)
+{
+    error_context_stack = NULL;
+    CurrentMemoryContext = context ? context : TopMemoryContext;
+    if (geterrcode() != ERRCODE_OUT_OF_MEMORY) {
+        error_set(error, SQLSTATE_SYNTAX, "%s", CopyErrorData()->message);
+        error->position = (unsigned)geterrposition();
+    } else {
+        error_no_memory(error);
+    }
+    FlushErrorState();
+}
+
+static char *parse(const char *text, struct error *error)
+{
+    void *volatile context = NULL;
+    char *volatile json = NULL;
+    sigjmp_buf handler;
+
+    PG_exception_stack = &handler;
+    if (sigsetjmp(handler, 0) == 0) {
+        context = pg_query_enter_memory_context();
+        json = strdup(pg_query_nodes_to_json(raw_parser(text, RAW_PARSE_DEFAULT)));
+        if (!json)
+            error_no_memory(error);
+    } else {
+        take_error(context, error);
+    }
+    PG_exception_stack = NULL;
+    if (context)
+        pg_query_exit_memory_context(context);
+    return json;
+}
+
+/* Time and memory go by the terms, but for a run of operators, whose time goes by its square. */
+static bool check_bounds(struct slice text, struct error *error)
+{
+    struct scanner scanner = scanner_on(DIALECT_POSTGRES, text);
+    size_t terms = 0;
+
+    for (; scanner.current.kind != LEXEME_END; scanner_advance(&scanner)) {
+        char first = *scanner.current.text.data;
+        terms += first != ',' && first != '(' && first != ')';
+    }
+    if (scanner.longest_run > GUARD_LIMIT_OPERATOR_RUN) {
+        error_set(error, SQLSTATE_PAST_LIMIT,
+                  "run of operator characters and comment openers is past the limit of %d",
+                  GUARD_LIMIT_OPERATOR_RUN);
+        return error_hint(error, "Put spaces between them.");
+    }
+    if (terms <= GUARD_LIMIT_TERMS)
+        return true;
+    error_set(error, SQLSTATE_PAST_LIMIT,
+              "query is past the limit of %d words, values and operator characters",
+              GUARD_LIMIT_TERMS);
+    return error_hint(error, "Pass many values as one array, as in id = ANY($1).");
+}
+
+/* A quick look, which clears most texts without scanning them. */
+static bool may_be_past_bounds(struct slice text)
+{
+    size_t run = 0;
+
+    for (size_t i = 0; i < text.size && run <= GUARD_LIMIT_OPERATOR_RUN; i++)
+        run = text.data[i] == ' ' ? 0 : run + 1;
+    return run > GUARD_LIMIT_OPERATOR_RUN || text.size > GUARD_LIMIT_TERMS;
+}
+
+char *parser_to_json(const char *text, struct error *error)
+{
+    if (may_be_past_bounds(slice_of(text)) && !check_bounds(slice_of(text), error))
+        return NULL;
+    return parse(text, error);
+}
