@@ -33,6 +33,14 @@ bool thread_start(pthread_t *thread, size_t stack_bytes, void *(*run)(void *), v
     return started;
 }
 
+bool thread_join(pthread_t thread, int64_t milliseconds)
+{
+    int64_t end = clock_wall() + milliseconds * 1000;
+    struct timespec deadline = {end / 1000000, end % 1000000 * 1000};
+
+    return pthread_timedjoin_np(thread, NULL, &deadline) == 0;
+}
+
 static void finish(struct task *task)
 {
     struct job *job = CONTAINER_OF(task, struct job, task);

@@ -26,3 +26,5 @@ MUST_CHECK bool crew_submit(struct crew *crew, struct loop *loop, struct job *jo
 /* Starts a joinable thread that takes no signals. */
 MUST_CHECK bool thread_start(pthread_t *thread, size_t stack_bytes, void *(*run)(void *),
                              void *argument);
+/* False if the thread is still running after that long. */
+MUST_CHECK bool thread_join(pthread_t thread, int64_t milliseconds);

@@ -9,5 +9,8 @@ enum log_level {
     LOG_LEVEL_ERROR,
 };
 
-/* Control characters are replaced, so that users' text cannot forge a line. */
+/*
+ * Control characters are replaced, so that users' text cannot forge a line. While nobody reads
+ * stderr it does not wait: lines are kept, and past 64 KiB dropped and counted.
+ */
 void log_line(enum log_level level, const char *format, ...) PRINTF_LIKE(2, 3);

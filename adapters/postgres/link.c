@@ -79,12 +79,20 @@ void errand_return(struct postgres_link *link, struct errand *errand, const stru
         link->link.host->returned(&link->link, request, cause);
 }
 
+/* A round that no request waits for has no deadline, but a frozen server must not keep the link. */
+static void limit_own_round(struct postgres_link *link)
+{
+    if (link->phase == PHASE_ANSWERING && count_wanted(link) == 0)
+        timer_start(&link->timer, postgres_source_of(link->link.source)->connect_timeout_ms);
+}
+
 static void start_round(struct postgres_link *link)
 {
     link_set_phase(link, PHASE_ANSWERING);
     link->sent_at = clock_monotonic();
     if (count_wanted(link) > 1)
         timer_start(&link->timer, patience_left(link, link->sent_at));
+    limit_own_round(link);
     round_send(link);
 }
 
@@ -183,7 +191,15 @@ void link_fail(struct postgres_link *link, const char *reason)
 
 static void send_cancel(struct job *job)
 {
-    postgres_cancel(CONTAINER_OF(job, struct postgres_link, cancel));
+    struct postgres_link *link = CONTAINER_OF(job, struct postgres_link, cancel);
+
+    link->cancel_taken = postgres_cancel(link);
+}
+
+static void on_cancel_ignored(struct postgres_link *link)
+{
+    link->runaway = true;
+    link_fail(link, "a statement ignored its cancel");
 }
 
 static void on_cancel_sent(struct job *job)
@@ -193,6 +209,8 @@ static void on_cancel_sent(struct job *job)
     link_set_phase(link, PHASE_CANCELED);
     if (link->failed)
         link_fail(link, "the server ended the connection");
+    else if (!link->cancel_taken)
+        on_cancel_ignored(link);
     else if (buffer_size(&link->steps) == 0)
         proceed(link);
 }
@@ -208,9 +226,15 @@ void postgres_abandon(struct link *base, struct request *request)
         link_set_phase(link, PHASE_DRAINING);
 }
 
+static void read_on(struct postgres_link *link)
+{
+    replies_read(link);
+    limit_own_round(link);
+}
+
 void postgres_resume(struct link *link)
 {
-    replies_read(postgres_link_of(link));
+    read_on(postgres_link_of(link));
 }
 
 /*
@@ -231,7 +255,7 @@ static void on_stall(struct postgres_link *link)
     if (count_wanted(link) == 0)
         link_set_phase(link, PHASE_STALLED);
     if (link->stream.paused)
-        replies_read(link);
+        read_on(link);
 }
 
 static void on_drain_over(struct postgres_link *link)
@@ -241,12 +265,6 @@ static void on_drain_over(struct postgres_link *link)
                              ? PHASE_CANCELING
                              : PHASE_CANCELED);
     replies_read(link); /* its asker may have left it paused */
-}
-
-static void on_cancel_ignored(struct postgres_link *link)
-{
-    link->runaway = true;
-    link_fail(link, "a statement ignored its cancel");
 }
 
 static void on_timer(evutil_socket_t fd, short what, void *argument)
@@ -279,7 +297,7 @@ static void on_stream(struct stream *stream, enum stream_event event)
     struct postgres_link *link = CONTAINER_OF(stream, struct postgres_link, stream);
 
     if (event == STREAM_RECEIVED)
-        replies_read(link);
+        read_on(link);
     else if (event == STREAM_CLOSED && !link->failed)
         link_fail(link, "the server ended the connection");
 }

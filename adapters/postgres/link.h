@@ -68,7 +68,6 @@ struct postgres_link {
     struct link link;
     struct stream stream;
     PGconn *connection;
-    PGcancel *canceler;
     char *started_at; /* tells its backend from a later one with the same process id */
 
     enum phase phase;
@@ -80,6 +79,7 @@ struct postgres_link {
     unsigned strayed;  /* a bit for each pinned setting that the server reports as changed */
     struct event timer;
     struct job cancel;
+    bool cancel_taken; /* the job's result */
     int64_t sent_at;
 
     struct errand errands[PIPELINE_DEPTH];
@@ -112,7 +112,8 @@ static inline struct postgres_link *postgres_link_of(struct link *link)
 struct link *postgres_connect(struct source *source, struct error *error);
 void postgres_close(struct link *base);
 bool postgres_inspect(struct source *source, struct buffer *report, struct error *error);
-void postgres_cancel(struct postgres_link *link);
+/* False if the server has not taken it within connect_timeout, so that it may land at any time. */
+bool postgres_cancel(struct postgres_link *link);
 
 /* link.c: events, timers and the phases. */
 bool postgres_attach(struct link *base);

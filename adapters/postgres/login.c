@@ -8,10 +8,15 @@
 #include "runtime/log.h"
 
 #include <openssl/ssl.h>
+#include <poll.h>
 #include <stdlib.h>
 
 /* Keeps libpq from reading the files in the home directory of whoever runs the proxy. */
 #define NO_FILE "/nonexistent"
+
+enum {
+    RIGHTS_MS = 11000, /* past the server's own limit, in ask() */
+};
 
 struct conninfo {
     struct pairs options;
@@ -146,7 +151,8 @@ static char *print_conninfo(const struct conninfo *info)
 
 static bool libpq_error(const struct source *source, PGconn *connection, struct error *error)
 {
-    const char *text = PQerrorMessage(connection);
+    bool late = PQtransactionStatus(connection) == PQTRANS_ACTIVE;
+    const char *text = late ? "timeout expired" : PQerrorMessage(connection);
 
     return error_set(error, SQLSTATE_CANNOT_CONNECT, "could not connect to source \"%s\": %.*s",
                      source->name, (int)strcspn(text, "\n"), text);
@@ -184,19 +190,46 @@ static PGconn *log_in(const struct source *source, PGconn *beside, struct error 
     return NULL;
 }
 
+/* The last result of what was sent; or NULL if a silence is too long, which PQexec() would bear. */
+static PGresult *await_result(PGconn *connection, int milliseconds)
+{
+    struct pollfd socket = {PQsocket(connection), POLLIN};
+    PGresult *last = NULL;
+
+    for (;;) {
+        while (PQconsumeInput(connection) && PQisBusy(connection))
+            if (poll(&socket, 1, milliseconds) <= 0) {
+                PQclear(last);
+                return NULL;
+            }
+        PGresult *next = PQgetResult(connection);
+        if (!next)
+            return last;
+        PQclear(last);
+        last = next;
+    }
+}
+
+static PGresult *run_sql(PGconn *connection, const char *sql, int milliseconds)
+{
+    return PQsendQuery(connection, sql) ? await_result(connection, milliseconds) : NULL;
+}
+
 /* The last result of our own SQL, which a short statement_timeout_ms must not cut off. */
 static PGresult *ask(const struct source *source, PGconn *connection, const char *sql,
-                     struct error *error)
+                     int milliseconds, struct error *error)
 {
-    PQclear(PQexec(connection, "BEGIN READ ONLY; SET LOCAL statement_timeout = '10s';"
-                               "SET LOCAL search_path = pg_catalog"));
-    PGresult *result = PQexec(connection, sql);
+    PQclear(run_sql(connection,
+                    "BEGIN READ ONLY; SET LOCAL statement_timeout = '10s';"
+                    "SET LOCAL search_path = pg_catalog",
+                    milliseconds));
+    PGresult *result = run_sql(connection, sql, milliseconds);
     if (PQresultStatus(result) != PGRES_TUPLES_OK || PQntuples(result) == 0) {
         libpq_error(source, connection, error);
         PQclear(result);
         return NULL;
     }
-    PQclear(PQexec(connection, "ROLLBACK"));
+    PQclear(run_sql(connection, "ROLLBACK", milliseconds));
     return result;
 }
 
@@ -214,6 +247,13 @@ static const char survey_query[] =
     "          rolname IN ('pg_execute_server_program', 'pg_write_server_files'))),"
     "  (SELECT extract(epoch FROM backend_start) FROM pg_stat_get_activity(pg_backend_pid())),"
     "  current_setting('default_transaction_isolation')";
+
+/* NULL also if there is no connection. */
+static PGresult *take_survey(const struct source *source, PGconn *connection, struct error *error)
+{
+    int milliseconds = postgres_source_of(source)->connect_timeout_ms;
+    return connection ? ask(source, connection, survey_query, milliseconds, error) : NULL;
+}
 
 static bool check_privilege(const struct source *source, PGconn *connection, const PGresult *survey,
                             struct error *error)
@@ -253,7 +293,6 @@ static bool take_over(struct postgres_link *link, const PGresult *survey, struct
     link->stream.tls =
         PQsslInUse(link->connection) ? PQsslStruct(link->connection, "OpenSSL") : NULL;
     link->status = 'I';
-    link->canceler = PQgetCancel(link->connection);
     link->started_at = strdup(PQgetvalue(survey, 0, SURVEY_STARTED_AT));
 
     if (PQtransactionStatus(link->connection) != PQTRANS_IDLE)
@@ -262,8 +301,7 @@ static bool take_over(struct postgres_link *link, const PGresult *survey, struct
         return error_set(error, SQLSTATE_CANNOT_CONNECT, "libpq was not built with OpenSSL");
     /* libpq's own BIO reports a failed write as a success. */
     bool rewired = !link->stream.tls || SSL_set_fd(link->stream.tls, link->stream.fd);
-    return (rewired && link->canceler && link->started_at && copy_parameters(link, survey)) ||
-           error_no_memory(error);
+    return (rewired && link->started_at && copy_parameters(link, survey)) || error_no_memory(error);
 }
 
 struct link *postgres_connect(struct source *source, struct error *error)
@@ -277,7 +315,7 @@ struct link *postgres_connect(struct source *source, struct error *error)
     link->link.source = source;
     link->connection = log_in(source, NULL, error);
 
-    PGresult *survey = link->connection ? ask(source, link->connection, survey_query, error) : NULL;
+    PGresult *survey = take_survey(source, link->connection, error);
     bool ready = survey && check_privilege(source, link->connection, survey, error) &&
                  take_over(link, survey, error);
     PQclear(survey);
@@ -287,12 +325,31 @@ struct link *postgres_connect(struct source *source, struct error *error)
     return NULL;
 }
 
-void postgres_cancel(struct postgres_link *link)
+static void *deliver_cancel(void *cancel)
 {
     char problem[256];
 
     /* If this fails, the statement does not stop, and its backend is terminated next. */
-    (void)PQcancel(link->canceler, problem, sizeof problem);
+    (void)PQcancel(cancel, problem, sizeof problem);
+    PQfreeCancel(cancel);
+    return NULL;
+}
+
+/* PQcancel() waits for as long as the server is frozen, so it has a thread that can be left behind.
+ */
+bool postgres_cancel(struct postgres_link *link)
+{
+    PGcancel *cancel = PQgetCancel(link->connection);
+    pthread_t thread;
+
+    if (!cancel || !thread_start(&thread, 0, deliver_cancel, cancel)) {
+        PQfreeCancel(cancel);
+        return true;
+    }
+    if (thread_join(thread, postgres_source_of(link->link.source)->connect_timeout_ms))
+        return true;
+    pthread_detach(thread);
+    return false;
 }
 
 /* Closing the socket does not stop a backend that is busy. */
@@ -313,7 +370,8 @@ static void terminate(const struct postgres_link *link)
     }
     (void)snprintf(process, sizeof process, "%d", PQbackendPID(link->connection));
     const char *const values[] = {process, link->started_at};
-    PQclear(PQexecParams(other, sql, COUNT_OF(values), NULL, values, NULL, NULL, 0));
+    if (PQsendQueryParams(other, sql, COUNT_OF(values), NULL, values, NULL, NULL, 0))
+        PQclear(await_result(other, postgres_source_of(link->link.source)->connect_timeout_ms));
     PQfinish(other);
 }
 
@@ -324,7 +382,6 @@ void postgres_close(struct link *base)
     if (link->runaway)
         terminate(link);
     stream_clear(&link->stream);
-    PQfreeCancel(link->canceler);
     PQfinish(link->connection);
     plans_forget(link);
     functions_forget(link);
@@ -357,7 +414,7 @@ static const char rights_query[] =
 static bool report_rights(const struct source *source, PGconn *connection, struct buffer *report,
                           struct error *error)
 {
-    PGresult *rights = ask(source, connection, rights_query, error);
+    PGresult *rights = ask(source, connection, rights_query, RIGHTS_MS, error);
 
     for (int row = 0; rights && row < PQntuples(rights); row++)
         buffer_printf(report, "%s\n", PQgetvalue(rights, row, 0));
@@ -368,7 +425,7 @@ static bool report_rights(const struct source *source, PGconn *connection, struc
 bool postgres_inspect(struct source *source, struct buffer *report, struct error *error)
 {
     PGconn *connection = log_in(source, NULL, error);
-    PGresult *survey = connection ? ask(source, connection, survey_query, error) : NULL;
+    PGresult *survey = take_survey(source, connection, error);
 
     if (survey && !PQgetisnull(survey, 0, SURVEY_PRIVILEGE))
         buffer_printf(report, "the login %s\n", PQgetvalue(survey, 0, SURVEY_PRIVILEGE));

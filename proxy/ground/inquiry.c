@@ -15,7 +15,8 @@ struct errand {
     struct request request;
     struct inquiry *inquiry;
     struct probe *probe;
-    struct pool *pool;
+    struct source *source;
+    struct pool *pool;     /* which a reload may free between two attempts */
     struct event *backoff; /* made at the first retry */
     int allowed_ms;        /* for all attempts together */
     int retries;
@@ -51,7 +52,8 @@ static void on_backoff(evutil_socket_t fd, short events, void *argument)
 
     (void)fd;
     (void)events;
-    if (remaining <= 0) {
+    errand->pool = remaining > 0 ? pool_of(errand->inquiry->terms.worker, errand->source) : NULL;
+    if (!errand->pool) {
         finish(errand);
         return;
     }
@@ -148,6 +150,7 @@ static bool add_errand(struct inquiry *inquiry, struct probe *probe, const struc
         .request = request_for(probe),
         .inquiry = inquiry,
         .probe = probe,
+        .source = source,
         .pool = pool_of(terms->worker, source),
         .allowed_ms = probe->hurried ? terms->timeout_ms : source->timeout_ms,
     };

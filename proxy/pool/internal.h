@@ -33,6 +33,7 @@ struct pool {
     struct bid hunger; /* if it has more requests than connections on their way */
     bool has_spare;
     bool poked;
+    bool disappointed;   /* another worker's attempt to connect, which it waited for, has failed */
     struct ring gifts;   /* detached slots from other workers */
     struct ring recalls; /* its own slots, whose leases must end */
     struct task poke;
@@ -114,7 +115,8 @@ bool share_leave(struct pool *pool);
 bool share_claim(struct pool *pool, int64_t *wait_ms);
 /*
  * Reports an attempt that began at `began`; `error` is NULL for success. Returns whether requests
- * should go on waiting: another connection is open, or the Source worked until just now.
+ * should go on waiting: another connection is open, or the Source worked until just now. If not,
+ * those of other workers end with the error.
  */
 bool share_connected(struct pool *pool, int64_t began, const struct error *error);
 void share_closed(struct pool *pool);

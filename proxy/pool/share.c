@@ -4,6 +4,8 @@
  */
 #include "proxy/pool/internal.h"
 
+#include "proxy/watch/watch.h"
+
 #include <stdlib.h>
 
 enum {
@@ -22,6 +24,7 @@ struct source_share {
     bool reachable;  /* the last attempt succeeded; otherwise there is one at a time */
     int64_t lost_at; /* when an attempt last failed after one that had succeeded */
     int64_t next_attempt;
+    struct error error; /* of the last attempt that failed */
     struct ring leases; /* slots, the latest first */
     struct table tenants;
     struct tenant common;
@@ -104,11 +107,15 @@ static void on_poke(struct task *task)
     struct pool *pool = CONTAINER_OF(task, struct pool, poke);
     struct ring gifts;
     struct ring recalls;
+    struct error error;
 
     ring_init(&gifts);
     ring_init(&recalls);
     pthread_mutex_lock(&pool->share->lock);
-    pool->poked = false;
+    bool disappointed = pool->disappointed;
+    if (disappointed)
+        error = pool->share->error;
+    pool->poked = pool->disappointed = false;
     RING_EACH (node, &pool->gifts)
         ring_append(&gifts, node);
     RING_EACH (node, &pool->recalls)
@@ -119,6 +126,8 @@ static void on_poke(struct task *task)
         slot_join(CONTAINER_OF(node, struct slot, place), pool);
     while (!ring_is_empty(&recalls))
         lease_recall(CONTAINER_OF(recalls.next, struct slot, place));
+    if (disappointed)
+        pool_fail_waiting(pool, &error);
     pool_schedule(pool);
 }
 
@@ -189,13 +198,17 @@ bool share_connected(struct pool *pool, int64_t began, const struct error *error
         share->lost_at = clock_monotonic();
     share->reachable = !error;
     if (error) {
-        bool unreachable = slice_starts(slice_of(error->sqlstate), "08");
+        bool unreachable = connection_trouble(error) == TROUBLE_CONNECTION;
         share->next_attempt = clock_monotonic() + (unreachable ? RETRY_US : RETRY_LOGIN_US);
         share->claimed--;
+        share->error = *error;
     }
     poke_hungry(share);
     /* A server that dies during a login hides the next host from that attempt. */
     bool hopeful = share->claimed > share->connecting || began <= share->lost_at;
+    for (size_t i = 0; !hopeful && i < share->member_end; i++)
+        if (share->members[i] && share->members[i] != pool && share->members[i]->hunger.tenant)
+            share->members[i]->disappointed = true;
     pthread_mutex_unlock(&share->lock);
     return hopeful;
 }

@@ -219,10 +219,10 @@ bool staff_start(struct staff *staff, struct error *error)
 
 bool staff_join(struct staff *staff, int seconds)
 {
-    const struct timespec deadline = {.tv_sec = time(NULL) + seconds};
+    int64_t end_ms = clock_monotonic() / 1000 + seconds * INT64_C(1000);
 
     for (struct seat *seat = staff->seats; seat < staff->seats + staff->size; seat++) {
-        if (seat->running && pthread_timedjoin_np(seat->thread, NULL, &deadline) != 0)
+        if (seat->running && !thread_join(seat->thread, end_ms - clock_monotonic() / 1000))
             return false;
         seat->running = false;
     }

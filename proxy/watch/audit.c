@@ -14,7 +14,7 @@
 
 enum {
     GATHER_MS = 25, /* between two rounds of a busy writer, which nobody has to wake */
-    FAREWELL_SECONDS = 3,
+    FAREWELL_MS = 3000,
     FILE_MODE = 0640,
 };
 
@@ -243,11 +243,9 @@ struct audit *audit_new(unsigned lanes)
 
 static bool stop_writer(struct audit *audit)
 {
-    const struct timespec deadline = {.tv_sec = time(NULL) + FAREWELL_SECONDS};
-
     audit->stopping = true;
     eventfd_write(audit->bell, 1);
-    return pthread_timedjoin_np(audit->writer, NULL, &deadline) == 0;
+    return thread_join(audit->writer, FAREWELL_MS);
 }
 
 void audit_free(struct audit *audit)

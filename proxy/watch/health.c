@@ -28,7 +28,7 @@ static enum trouble trouble_of(const char *sqlstate, enum trouble otherwise)
 }
 
 /* libpq gives no SQLSTATE for a login that the server refused. */
-static enum trouble connection_trouble(const struct error *error)
+enum trouble connection_trouble(const struct error *error)
 {
     if (strstr(error->message, "authentication failed"))
         return TROUBLE_AUTHENTICATION;

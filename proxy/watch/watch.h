@@ -7,9 +7,13 @@
 #include "policy/rules/trial.h"
 #include "proxy/login/caller.h"
 #include "proxy/server/worker.h"
+#include "proxy/watch/readings.h"
 
 /* An attempt to connect to a Source; `error` is NULL if it succeeded. */
 void watch_connect(struct worker *worker, struct source *source, const struct error *error);
+
+/* Why such an attempt failed. */
+enum trouble connection_trouble(const struct error *error);
 
 /* A request that a pool has seen to its end. */
 struct request_outcome {

@@ -216,6 +216,7 @@ class Relay:
         self._lock = threading.Lock()
         self._clients = set()
         self._allowance = None
+        self._trigger = None
         self._flowing = threading.Event()
         self._flowing.set()
         threading.Thread(target=self._accept, daemon=True).start()
@@ -233,7 +234,16 @@ class Relay:
         """Goes on accepting, but passes nothing on, not even a close: as a stopped server does."""
         self._flowing.clear()
 
+    def freeze_at(self, text):
+        """Freezes when the proxy next sends these bytes, which the server then does not get."""
+        self._trigger = text
+
+    @property
+    def is_frozen(self):
+        return not self._flowing.is_set()
+
     def thaw(self):
+        self._trigger = None
         self._flowing.set()
 
     @contextlib.contextmanager
@@ -290,6 +300,8 @@ class Relay:
     def _ask(self, client, server):
         with contextlib.suppress(OSError):
             while data := client.recv(1 << 16):
+                if (trigger := self._trigger) and trigger in data:
+                    self.freeze()
                 self._flowing.wait()
                 server.sendall(data)
         self._flowing.wait()
