@@ -4,7 +4,11 @@
 
 bool strings_add(struct strings *strings, struct slice text)
 {
-    char **items = reallocarray(strings->items, strings->count + 1, sizeof *items);
+    size_t count = strings->count;
+    /* The array doubles whenever its count reaches a power of two. */
+    char **items = count & (count - 1)
+                       ? strings->items
+                       : reallocarray(strings->items, count ? 2 * count : 1, sizeof *items);
 
     if (!items)
         return false;

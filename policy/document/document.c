@@ -331,8 +331,19 @@ static bool read_stream(struct reader *reader)
     return false;
 }
 
+/* libyaml would compare each %TAG with every other, and no tag may be used anyway. */
+static bool check_directives(struct reader *reader, struct slice text)
+{
+    for (reader->line = 1; text.size; reader->line++)
+        if (slice_starts(text_take_line(&text), "%TAG"))
+            return refuse(reader, "YAML tags are not supported", "");
+    return true;
+}
+
 static bool read_text(struct reader *reader, struct slice text)
 {
+    if (!check_directives(reader, text))
+        return false;
     if (!yaml_parser_initialize(&reader->parser))
         return error_no_memory(reader->error);
     reader->text = reader->rest = text;

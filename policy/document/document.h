@@ -38,6 +38,9 @@ struct node {
 struct node *document_parse(struct slice text, unsigned *line, struct error *error);
 void document_free(struct node *root);
 
+/* Appends YAML that document_parse() reads back as the same values. */
+void document_write(struct buffer *out, const struct node *root);
+
 /* A member of a map, or NULL. */
 const struct node *node_get(const struct node *map, const char *key);
 
@@ -46,5 +49,6 @@ bool node_is_extension(const struct node *member);
 
 /* Appends the node as JSON. Plain scalars that are JSON numbers or booleans stay so. */
 void node_put_json(struct buffer *out, const struct node *node);
-/* Appends text as it is written between JSON's quotes. */
+/* Appends text as a JSON string; or the same without its quotes. */
+void node_put_string(struct buffer *out, struct slice text);
 void node_put_escaped(struct buffer *out, struct slice text);

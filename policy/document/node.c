@@ -30,10 +30,10 @@ void node_put_escaped(struct buffer *out, struct slice text)
     buffer_put(out, slice_after(text, done));
 }
 
-static void put_string(struct buffer *out, const char *text)
+void node_put_string(struct buffer *out, struct slice text)
 {
     buffer_put_u8(out, '"');
-    node_put_escaped(out, slice_of(text));
+    node_put_escaped(out, text);
     buffer_put_u8(out, '"');
 }
 
@@ -76,7 +76,7 @@ static void put_plain(struct buffer *out, const char *text)
     else if (is_number(text))
         buffer_put(out, slice_of(text));
     else
-        put_string(out, text);
+        node_put_string(out, slice_of(text));
 }
 
 static void put_collection(struct buffer *out, const struct node *node)
@@ -87,7 +87,7 @@ static void put_collection(struct buffer *out, const struct node *node)
         if (i > 0)
             buffer_put_u8(out, ',');
         if (map) {
-            put_string(out, node->children[i].key);
+            node_put_string(out, slice_of(node->children[i].key));
             buffer_put_u8(out, ':');
         }
         node_put_json(out, &node->children[i]);
@@ -102,7 +102,7 @@ void node_put_json(struct buffer *out, const struct node *node)
     else if (node->kind != NODE_SCALAR)
         put_collection(out, node);
     else if (node->quoted)
-        put_string(out, node->text);
+        node_put_string(out, slice_of(node->text));
     else
         put_plain(out, node->text);
 }

@@ -47,7 +47,7 @@ static const struct invisible *invisible_at(struct slice text, size_t at)
 
 static bool refuse_invisible(const struct invisible *found, struct error *error)
 {
-    error_set(error, SQLSTATE_SYNTAX, "the line holds %s (%s)", found->name, found->code);
+    error_set(error, SQLSTATE_SYNTAX, "the text holds %s (%s)", found->name, found->code);
     return error_hint(error, "Type a plain space or nothing there, or put the value in quotes.");
 }
 

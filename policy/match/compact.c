@@ -4,6 +4,7 @@
  * Whatever is not quoted and looks like syntax is refused. Read as a literal, a slip such as
  * "status != a or b" would differ from every value, and so let every row through.
  */
+#include "policy/document/text.h"
 #include "policy/match/lookalike.h"
 #include "policy/match/spelling.h"
 #include "protocol/values/scan.h"
@@ -110,6 +111,8 @@ static bool add_bare_term(struct parser *parser, struct slice text)
 
     if (text.size == 0)
         return refuse(parser, "has no value", "Write '' for empty text.");
+    if (!text_check_unquoted(text, parser->error))
+        return false;
     if (slice_is_folded(text, "null"))
         return refuse(parser, "cannot compare with null", "Use :is_empty or :is_set.");
     if (looks_like_syntax(text) || strchr("[!", text.data[0]))
@@ -181,10 +184,11 @@ static bool read_operation(struct parser *parser)
 static bool read_column(struct parser *parser, struct conditions *conditions)
 {
     struct slice column = {0};
+    bool bare = !next_is(parser, QUOTES);
 
-    if (!next_is(parser, QUOTES))
+    if (bare)
         column = scan_until(&parser->rest, BLANKS QUOTES SYMBOLS ":,\n");
-    else if (!read_quoted(parser, &column))
+    if (bare ? !text_check_unquoted(column, parser->error) : !read_quoted(parser, &column))
         return false;
     if (column.size == 0) {
         error_set(parser->error, SQLSTATE_BAD_PARAMETER, "a condition is empty or has no column");

@@ -6,9 +6,8 @@
 
 static void put_member(struct buffer *out, const char *name, const char *text)
 {
-    buffer_printf(out, "\"%s\": \"", name);
-    node_put_escaped(out, slice_of(text));
-    buffer_put_u8(out, '"');
+    buffer_printf(out, "\"%s\": ", name);
+    node_put_string(out, slice_of(text));
 }
 
 static void put_workload(struct buffer *out, const struct workload *workload)

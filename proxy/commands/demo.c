@@ -66,7 +66,7 @@ static struct config *configure(struct demo *demo, const char *listen, int conso
     buffer_reset(&demo->single.console);
     buffer_printf(&demo->single.console,
                   "http_listen = 127.0.0.1:%d\nconsole_file = \"%s\"\n"
-                  "audit_log = /dev/null\naudit_statements = true\n",
+                  "audit_log = off\naudit_statements = true\n",
                   console_port, demo->rules);
     return single_configure(&demo->single, listen);
 }

@@ -1,5 +1,7 @@
 #include "proxy/commands/single.h"
 
+#include "policy/document/text.h"
+
 #include <ctype.h>
 #include <stdlib.h>
 #include <sys/random.h>
@@ -20,14 +22,13 @@ static bool generate_password(char password[SINGLE_PASSWORD_BYTES])
 static void drop_line_numbers(struct faults *faults)
 {
     struct buffer bare = {0};
-    char *text = buffer_take_string(&faults->text);
-    for (char *rest = text; rest && *rest;) {
-        const char *line = strsep(&rest, "\n");
-        if (slice_starts(slice_of(line), "line "))
-            line += strcspn(line, ":") + strlen(": ");
-        buffer_printf(&bare, "%s\n", line);
+    for (struct slice rest = buffer_slice(&faults->text); rest.size;) {
+        struct slice line = text_take_line(&rest);
+        if (slice_starts(line, "line "))
+            line = slice_after(line, strcspn(line.data, ":") + strlen(": "));
+        buffer_printf(&bare, "%.*s\n", SLICE_ARGS(line));
     }
-    free(text);
+    buffer_clear(&faults->text);
     faults->text = bare;
 }
 
@@ -79,7 +80,7 @@ void single_put_url(const struct single *single, const struct server *server, st
 
 void single_put_setting(struct buffer *out, const char *key, struct slice value)
 {
-    buffer_printf(out, "\"%s\": \"", key);
-    node_put_escaped(out, value);
-    buffer_put(out, SLICE("\", "));
+    buffer_printf(out, "\"%s\": ", key);
+    node_put_string(out, value);
+    buffer_put(out, SLICE(", "));
 }

@@ -6,6 +6,7 @@
 #include "protocol/login/network.h"
 #include "protocol/login/scram.h"
 #include "protocol/table.h"
+#include "proxy/config/fields.h"
 
 #include <openssl/types.h>
 
@@ -116,10 +117,12 @@ bool config_trusts(const struct config *config, const struct ip *peer);
 /* Finds every Source of the configuration, which it borrows. */
 struct rule_sources config_rule_sources(const struct config *config);
 
-/* The settings of [proxy], of [user NAME], and of every Source. */
-extern const struct field proxy_fields[];
-extern const struct field user_fields[];
-extern const struct field source_fields[];
+/* The settings of [proxy]. */
+extern const struct form deployment_form;
+/* Those of a Source: its adapter's, and then the ones that every Source has. */
+struct form source_form(const struct adapter *adapter);
+/* In any letter case; NULL if there is none. */
+const struct adapter *source_adapter_named(struct slice name);
 
 bool source_name_is_valid(struct slice name);
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "proxy/config/config.h"
-#include "proxy/config/fields.h"
 
 struct loading {
     struct config *config;
@@ -12,6 +11,9 @@ struct loading {
     /* Some Source could not be read, so a name that is not found may not be wrong. */
     bool sources_missing;
 };
+
+void deployment_load(struct loading *loading, const struct node *section);
+void deployment_clear(struct config *config);
 
 /* Adds the Sources and rules of every YAML file, once [proxy] is loaded. */
 void grounding_files_load(struct loading *loading, const struct node *proxy);

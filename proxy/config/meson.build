@@ -1,4 +1,4 @@
 sources += files(
-  'config.c', 'fields.c', 'fingerprint.c', 'grounding.c', 'ini.c', 'origin.c', 'sources.c',
-  'users.c',
+  'config.c', 'deployment.c', 'fields.c', 'fingerprint.c', 'grounding.c', 'ini.c', 'origin.c',
+  'sources.c', 'users.c',
 )

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -108,6 +109,27 @@ bool origin_can_append(const char *path)
         return origin_can_replace(path);
     errno = ENXIO;
     return !S_ISSOCK(status.st_mode) && access(path, W_OK) == 0;
+}
+
+bool origin_replace(const char *path, struct slice text)
+{
+    char *temporary;
+    struct stat old;
+
+    if (asprintf(&temporary, "%s.XXXXXX", path) < 0)
+        return false;
+    int fd = mkostemp(temporary, O_CLOEXEC);
+    bool ok = fd >= 0 && (stat(path, &old) < 0 || fchmod(fd, old.st_mode & ACCESSPERMS) == 0) &&
+              dprintf(fd, "%.*s", SLICE_ARGS(text)) == (int)text.size && fsync(fd) == 0 &&
+              rename(temporary, path) == 0;
+    int cause = errno;
+    if (!ok && fd >= 0)
+        unlink(temporary);
+    if (fd >= 0)
+        close(fd);
+    free(temporary);
+    errno = cause;
+    return ok;
 }
 
 static size_t name_size(struct slice text)

@@ -23,6 +23,9 @@ bool origin_can_read(const char *path);
 bool origin_can_append(const char *path);
 bool origin_can_replace(const char *path);
 
+/* Readers see the old text or the new, and never a part, even after a crash. Sets errno. */
+MUST_CHECK bool origin_replace(const char *path, struct slice text);
+
 /* How the value of a variable is appended: buffer_put(), or a function that escapes it. */
 typedef void origin_writer(struct buffer *out, struct slice text);
 

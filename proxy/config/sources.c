@@ -5,7 +5,6 @@
 
 #include <ctype.h>
 #include <stdlib.h>
-#include <strings.h>
 
 enum {
     SOURCE_NAME_BYTES = 100,
@@ -18,7 +17,7 @@ struct listing {
     struct fingerprint fingerprint;
 };
 
-const struct field source_fields[] = {
+static const struct field source_fields[] = {
     {"require_read_only", FIELD_BOOLEAN, offsetof(struct source, require_read_only), "true",
      "Always true: nothing that passes through Groundwire can write."},
     {"pool_size", FIELD_INTEGER, offsetof(struct source, pool_size), "10",
@@ -26,9 +25,17 @@ const struct field source_fields[] = {
     {0},
 };
 
-static struct form form_of(const struct adapter *adapter)
+struct form source_form(const struct adapter *adapter)
 {
-    return (struct form){{source_fields, adapter->fields}, .selector = "adapter"};
+    return (struct form){{adapter->fields, source_fields}, .selector = "adapter"};
+}
+
+const struct adapter *source_adapter_named(struct slice name)
+{
+    const struct adapter *const *each = adapters;
+    while (*each && !slice_is_folded(name, (*each)->name))
+        each++;
+    return *each;
 }
 
 bool source_name_is_valid(struct slice name)
@@ -64,15 +71,15 @@ static const struct adapter *adapter_of(const struct node *map, struct faults *f
     char *name = origin_expand(faults, member->line, slice_of(member->text), buffer_put);
     if (!name)
         return NULL;
-    struct buffer names = {0};
-    const struct adapter *const *each = adapters;
-    for (; *each && strcasecmp((*each)->name, name) != 0; each++)
-        names_add(&names, (*each)->name);
-    if (!*each)
-        names_refuse(&names, faults, member->line, "adapter", member->text);
-    buffer_clear(&names);
+    const struct adapter *adapter = source_adapter_named(slice_of(name));
     free(name);
-    return *each;
+    if (adapter)
+        return adapter;
+    struct buffer names = {0};
+    for (const struct adapter *const *each = adapters; *each; each++)
+        names_add(&names, (*each)->name);
+    names_refuse(&names, faults, member->line, "adapter", member->text);
+    return NULL;
 }
 
 static struct source *source_new(const struct adapter *adapter, const char *name)
@@ -162,7 +169,7 @@ static bool note_variables(struct source *source, const struct field *field,
 
 static bool fill(struct source *source, const struct node *map, struct faults *faults)
 {
-    struct form form = form_of(source->adapter);
+    struct form form = source_form(source->adapter);
     size_t known = faults->count;
     form_load(&form, source, map, faults);
     check_for_pastes(source, &form, map, faults);
@@ -186,7 +193,7 @@ static struct listing *listing_of(const struct config *config, struct slice name
 static void settle(struct loading *loading, struct listing *listing, unsigned line)
 {
     struct source *source = listing->source;
-    struct form form = form_of(source->adapter);
+    struct form form = source_form(source->adapter);
     const struct listing *old = listing_of(loading->previous, slice_of(source->name));
     struct error error = {0};
     if (!fingerprint_take(&form, source, &listing->fingerprint)) {
@@ -297,7 +304,7 @@ void source_release(struct source *source)
         source_share_free(source->share);
     if (source->adapter->dispose)
         source->adapter->dispose(source);
-    struct form form = form_of(source->adapter);
+    struct form form = source_form(source->adapter);
     form_clear(&form, source);
     pairs_clear(&source->concealed);
     free(source->name);

@@ -21,7 +21,7 @@ static const char *const auth_names[] = {
     NULL,
 };
 
-const struct field user_fields[] = {
+static const struct field user_fields[] = {
     {"password", FIELD_SECRET, AT(password), NULL, "A password, or a SCRAM-SHA-256 verifier."},
     {"auth", FIELD_CHOICE, AT(auth), "scram-sha-256", "How the user logs in.",
      .choices = auth_names},

@@ -30,15 +30,15 @@ static void put_field(struct buffer *out, const struct field *field)
 
 static void put_adapter(struct buffer *out, const struct adapter *adapter)
 {
+    struct form form = source_form(adapter);
+
     emit_raw(out, NULL, "{");
     emit_text(out, "name", adapter->name);
     emit_raw(out, "fields", "[");
-    for (const struct field *field = adapter->fields; field->name; field++)
-        put_field(out, field);
-    /* That one can only be true. */
-    for (const struct field *field = source_fields; field->name; field++)
-        if (field->offset != offsetof(struct source, require_read_only))
-            put_field(out, field);
+    /* One setting is left out, since it can only be true. */
+    for (size_t i = 0; form_row(&form, i); i++)
+        if (strcmp(form_row(&form, i)->name, "require_read_only") != 0)
+            put_field(out, form_row(&form, i));
     buffer_put(out, SLICE("]}"));
 }
 

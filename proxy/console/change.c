@@ -12,10 +12,8 @@
 #include "runtime/log.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -29,28 +27,6 @@ struct change {
     struct buffer before; /* the file's text, to put back if the reload fails */
     struct reload reload;
 };
-
-/* Readers see the old text or the new, and never a part, even after a crash. */
-static bool replace_file(const char *path, struct slice text)
-{
-    char *temporary;
-    struct stat old;
-
-    if (asprintf(&temporary, "%s.XXXXXX", path) < 0)
-        return false;
-    int fd = mkostemp(temporary, O_CLOEXEC);
-    bool ok = fd >= 0 && (stat(path, &old) < 0 || fchmod(fd, old.st_mode & ACCESSPERMS) == 0) &&
-              dprintf(fd, "%.*s", SLICE_ARGS(text)) == (int)text.size && fsync(fd) == 0 &&
-              rename(temporary, path) == 0;
-    int cause = errno;
-    if (!ok && fd >= 0)
-        unlink(temporary);
-    if (fd >= 0)
-        close(fd);
-    free(temporary);
-    errno = cause;
-    return ok;
-}
 
 static const struct config_file *own_file(const struct config *config)
 {
@@ -99,11 +75,9 @@ static bool check_file(struct change *change)
     struct visit *visit = change->visit;
     struct faults faults = {.file = change->draft.path};
     char in_force[REVISION_BYTES];
-    struct error error;
-    unsigned line;
 
     bool read = access(faults.file, F_OK) < 0 || origin_read(&faults, &change->before);
-    struct node *root = read ? document_parse(buffer_slice(&change->before), &line, &error) : NULL;
+    struct node *root = read ? origin_parse(&faults, buffer_slice(&change->before)) : NULL;
     bool same = emit_revision(in_force, own_file(visit->config)->root, visit->console->key) &&
                 has_revision(visit, root, in_force);
     document_free(root);
@@ -167,7 +141,7 @@ static bool check_draft(struct change *change)
 
 static bool save(const struct change *change)
 {
-    return replace_file(change->draft.path, buffer_slice(&change->draft.text)) ||
+    return origin_replace(change->draft.path, buffer_slice(&change->draft.text)) ||
            visit_refuse(change->visit, HTTP_INTERNAL, "could not write \"%s\": %s",
                         basename(change->draft.path), strerror(errno));
 }
@@ -192,7 +166,7 @@ static void reloaded(struct task *task)
              draft->name);
     watch_console(visit->console->staff, visit->admin->name, visit->peer.address, action, applied);
     if (!applied) {
-        if (!replace_file(draft->path, buffer_slice(&change->before)))
+        if (!origin_replace(draft->path, buffer_slice(&change->before)))
             log_line(LOG_LEVEL_ERROR, "could not restore \"%s\": %s", draft->path, strerror(errno));
         draft_put_faults(draft, buffer_slice(&change->reload.faults), &visit->out);
     }

@@ -45,7 +45,7 @@ bool draft_write(struct draft *draft, const struct node *document, struct error 
     bool ok = substitute(&entries, part, node_get(part, draft->name), draft->body, draft->name) &&
               substitute(&root, document, part, &entries, draft->part);
     if (ok)
-        emit_yaml(&draft->text, &root);
+        document_write(&draft->text, &root);
     free(entries.children);
     free(root.children);
     if (!ok || draft->text.failed)

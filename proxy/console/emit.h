@@ -1,4 +1,4 @@
-/* Writing for the console: JSON for the page, and YAML for its file. No I/O. */
+/* JSON for the console's page. No I/O. */
 #pragma once
 
 #include "policy/document/document.h"
@@ -17,9 +17,6 @@ void emit_text(struct buffer *out, const char *key, const char *text);
 void emit_flag(struct buffer *out, const char *key, bool flag);
 void emit_number(struct buffer *out, const char *key, uint64_t number);
 void emit_strings(struct buffer *out, const char *key, const struct strings *strings);
-
-/* Appends a document that document_parse() reads back as the same values. */
-void emit_yaml(struct buffer *out, const struct node *root);
 
 /* A name for the node's contents that says nothing of them to one who lacks the key. */
 MUST_CHECK bool emit_revision(char revision[REVISION_BYTES], const struct node *node,

@@ -1,11 +1,8 @@
 #include "proxy/console/secrecy.h"
 
 #include "proxy/config/config.h"
-#include "proxy/config/fields.h"
 #include "proxy/config/origin.h"
 #include "proxy/console/emit.h"
-
-#include <strings.h>
 
 static bool is_reference(const char *text)
 {
@@ -18,7 +15,7 @@ static bool has_reference(const struct node *node)
         if (has_reference(&node->children[i]) ||
             (node->kind == NODE_MAP && strcasestr(node->children[i].key, "${env:")))
             return true;
-    return node->text && strcasestr(node->text, "${env:");
+    return origin_refers(node);
 }
 
 /* Any other text beside a reference could be half of a secret. */
@@ -38,21 +35,16 @@ static bool is_secret(const struct field *field)
     return field && (field->type == FIELD_SECRET || field->type == FIELD_SECRET_MAP);
 }
 
-static const struct field *field_named(const struct field *table, const char *name)
+static const struct field *field_of(const struct adapter *adapter, const struct node *setting)
 {
-    while (table->name && strcasecmp(table->name, name) != 0)
-        table++;
-    return table->name ? table : NULL;
+    struct form form = source_form(adapter);
+    return form_row_named(&form, setting->key);
 }
 
 const struct adapter *secrecy_adapter_of(const struct node *source)
 {
     const struct node *member = form_member(source, "adapter");
-    const struct adapter *const *each = adapters;
-
-    while (*each && !(member && slice_is_folded(slice_of(member->text), (*each)->name)))
-        each++;
-    return *each;
+    return member ? source_adapter_named(slice_of(member->text)) : NULL;
 }
 
 static bool is_literal(const struct field *field, const struct node *setting)
@@ -119,9 +111,7 @@ void secrecy_put_settings(struct buffer *out, const struct adapter *adapter,
     buffer_put_u8(out, '{');
     for (size_t i = 0; i < source->count; i++) {
         const struct node *setting = &source->children[i];
-        const struct field *field = field_named(adapter->fields, setting->key);
-        if (!field)
-            field = field_named(source_fields, setting->key);
+        const struct field *field = field_of(adapter, setting);
         if (field && setting->kind != NODE_NULL)
             put_setting(out, field, setting, own);
     }
@@ -136,7 +126,7 @@ bool secrecy_is_at_risk(const struct node *source, const struct node *part)
     for (size_t i = 0; source->kind == NODE_MAP && i < source->count; i++) {
         const struct node *setting = &source->children[i];
         if ((part == source || part == setting) && has_reference(setting) &&
-            !(adapter && is_secret(field_named(adapter->fields, setting->key))))
+            !(adapter && is_secret(field_of(adapter, setting))))
             return true;
     }
     return false;

@@ -100,7 +100,7 @@ def proxy_with(lines):
     (INI + "match =", "7: "),
     (INI + "match = a=1 ; b=2", '7: cannot tell the value of "match" from a comment'),
     ("", " the file has no [proxy]"),
-    (INI + "ctx.tenant\xa0= t1", '7: the line holds a no-break space (U+00A0)'),
+    (INI + "ctx.tenant\xa0= t1", '7: the text holds a no-break space (U+00A0)'),
     (INI + "ctx.tenant =", '7: "ctx.tenant" needs a value'),
     (INI.replace("hunter2", ""), "5: password is empty"),
     (INI.replace("hunter2", "SCRAM-SHA-256$hunter2"), "5: malformed SCRAM-SHA-256 verifier"),
@@ -226,7 +226,7 @@ def test_the_manuals_example_is_valid(check):
 
 
 @pytest.mark.parametrize("heading, file", [
-    ("### `[proxy]`", "config.c"), ("### `[user NAME]`", "users.c"),
+    ("### `[proxy]`", "deployment.c"), ("### `[user NAME]`", "users.c"),
     ("## The YAML files", "sources.c"),
 ])
 def test_the_manual_has_every_key_and_default(heading, file):

@@ -97,6 +97,14 @@ def test_a_session_ends_with_the_right_or_the_password(console, keys):
     assert console.call("/api/live").status == 401
 
 
+def test_a_login_may_be_8_kib(console):
+    def status(size):
+        login = json.dumps({"user": "admin", "password": PASSWORD})
+        return console.call("/api/login", login.ljust(size)).status
+
+    assert [status(8192), status(8193)] == [200, 413]
+
+
 def test_other_sites_are_refused(console):
     change = {"name": "r", "body": {"policy": ["a = 1"]}}
     foreign = f"rebound.example:{console.port}"

@@ -121,7 +121,7 @@ def test_the_result_is_the_same(run_with, save, names):
 
 
 UTF_8 = "ave the (file|text) as UTF-8"
-NO_BREAK = re.escape("the line holds a no-break space (U+00A0)")
+NO_BREAK = re.escape("the text holds a no-break space (U+00A0)")
 REFUSED = [
     *((name, lambda text, encoding=encoding: text.encode(encoding), 1, UTF_8)
       for name in FILES for encoding in ("utf-16", "utf-16-be")),
@@ -141,6 +141,8 @@ REFUSED = [
     (GROUNDING, replacing("  ", "\u00a0 "), 2, NO_BREAK),
     (GROUNDING, replacing("adapter: ", "adapter:\u00a0"), 3, NO_BREAK),
     (GROUNDING, replacing("cents <=", "cents\u00a0<="), 9, NO_BREAK),
+    (GROUNDING, replacing("cents <= 200", '"cents\u00a0<= 200"'), 9, NO_BREAK),
+    (GROUNDING, replacing("cents <= 200", "kind != “gift”"), 9, "curly quotes"),
     (GROUNDING, replacing("SELECT ", "SELECT\u00a0"), 14, r"SELECT<U\+00A0>status"),
     (GROUNDING, replacing("  ", "\t"), 2, "Indent with spaces"),
     (CASES, replacing("  - name: l", "\t- name: l"), 9, "Indent with spaces"),

@@ -63,6 +63,7 @@ static const struct {
     {"a: 1\n<<: 2", 2, "takes a map", ""},
     {"a:\n  b: !hunter2", 2, "tags", "quotes"},
     {"a: !!set {}", 1, "tags", "quotes"},
+    {"# c\n%TAG ! a\n---", 2, "tags", ""},
     {"a: *hunter2", 1, "alias", "quotes"},
     {"a: &a [*a]", 1, "alias", ""},
     {"[1]: 2", 1, "key must be text", ""},
