@@ -68,7 +68,8 @@ static bool sight_spelling(struct slice rest, const struct spelling *spelling,
 static bool sight(struct slice text, struct sighting *found)
 {
     for (size_t i = 0; i < COUNT_OF(spellings); i++)
-        if (sight_spelling(text, &spellings[i], found))
+        if (text.size && text.data[0] == spellings[i].open[0] &&
+            sight_spelling(text, &spellings[i], found))
             return true;
     return false;
 }
