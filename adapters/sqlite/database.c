@@ -21,8 +21,8 @@ static const struct {
 } sqlstates[] = {
     {SQLITE_ERROR, "no such table", "42P01"},
     {SQLITE_ERROR, "no such column", "42703"},
-    {SQLITE_ERROR, "no such function", "42883"},
-    {SQLITE_ERROR, "wrong number of arguments", "42883"},
+    {SQLITE_ERROR, "no such function", SQLSTATE_UNDEFINED_FUNCTION},
+    {SQLITE_ERROR, "wrong number of arguments", SQLSTATE_UNDEFINED_FUNCTION},
     {SQLITE_ERROR, "no such ", SQLSTATE_UNDEFINED_OBJECT},
     {SQLITE_ERROR, "ambiguous column", "42702"},
     {SQLITE_ERROR, "misuse of", "42803"},

@@ -8,6 +8,10 @@
 
 #define SQLSTATE_TYPE_MISMATCH "42804"
 
+enum {
+    CHORE_CHUNK_BYTES = 64 << 10 /* replies leave once there are this many */
+};
+
 struct parameter {
     struct native_value value;
     struct slice bytes;
@@ -76,3 +80,7 @@ void chore_set_bytes(struct chore *chore, size_t index, struct slice bytes);
 
 /* The type that a parameter's value is read as. */
 uint32_t parameter_type_meant(const struct parameter_type *type);
+
+/* Between chore.c, parameters.c and rows.c. */
+void chore_describe_parameters(struct chore *chore);
+void chore_free_columns(struct chore *chore);

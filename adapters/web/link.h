@@ -16,8 +16,7 @@ struct web_protocol {
      * runs on a helper thread, so it must touch neither the request nor an event.
      */
     void (*digest)(struct web_link *link);
-    /* Carries on after a `digest` that settled nothing. If NULL, only whole replies are digested.
-     */
+    /* Carries on after a `digest` that settled nothing. NULL digests only whole replies. */
     bool (*proceed)(struct web_link *link, struct error *error);
 };
 

@@ -1,7 +1,9 @@
 #include "adapters/web/path.h"
 
 #include "adapters/web/fill.h"
+#include "adapters/web/header.h"
 #include "policy/rules/template.h"
+#include "protocol/values/scan.h"
 
 #include <ctype.h>
 #include <openssl/crypto.h>
@@ -32,32 +34,20 @@ static bool is_one_of(char c, const char *set)
     return c != '\0' && strchr(set, c);
 }
 
+/* All that comes before the first of these bytes. */
+static struct slice before(struct slice text, const char *set)
+{
+    return scan_until(&text, set);
+}
+
 static bool has_one_of(struct slice text, const char *set)
 {
-    for (size_t i = 0; i < text.size; i++) {
-        if (is_one_of(text.data[i], set))
-            return true;
-    }
-    return false;
+    return before(text, set).size < text.size;
 }
 
 static bool has_control(struct slice text)
 {
-    for (size_t i = 0; i < text.size; i++) {
-        if (iscntrl((unsigned char)text.data[i]))
-            return true;
-    }
-    return false;
-}
-
-/* All that comes before the first of these bytes. */
-static struct slice before(struct slice text, const char *set)
-{
-    size_t size = 0;
-
-    while (size < text.size && !is_one_of(text.data[size], set))
-        size++;
-    return (struct slice){text.data, size};
+    return !header_value_is_valid(text);
 }
 
 static bool starts_with_escape(struct slice text)

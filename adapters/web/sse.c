@@ -1,8 +1,7 @@
 #include "adapters/web/sse.h"
 
 #include "adapters/web/records.h"
-
-#include <ctype.h>
+#include "protocol/values/scan.h"
 
 enum {
     RETRY_DIGITS = 9
@@ -16,14 +15,10 @@ static void replace(struct buffer *buffer, struct slice text)
 
 static void read_retry(struct sse *sse, struct slice digits)
 {
-    int milliseconds = 0;
+    int64_t milliseconds = 0;
 
-    for (size_t i = 0; i < digits.size; i++) {
-        if (i == RETRY_DIGITS || !isdigit((unsigned char)digits.data[i]))
-            return;
-        milliseconds = milliseconds * 10 + (digits.data[i] - '0');
-    }
-    sse->retry_ms = milliseconds;
+    if (scan_number(&digits, 1, RETRY_DIGITS, &milliseconds) && digits.size == 0)
+        sse->retry_ms = (int)milliseconds;
 }
 
 /* A comment is a field without a name. */

@@ -244,6 +244,12 @@ def test_a_killed_idle_connection_goes_unnoticed(conn, server):
     assert conn.execute("SELECT CONNECTION_ID()").fetchone() != (number,)
 
 
+def test_a_hidden_lock_goes_although_no_statement_follows(proxy, server):
+    assert proxy.endpoint("admin").query("SELECT * FROM v_take_lock") == [(1,)]
+    wait_until(lambda: server.sql("SELECT IS_FREE_LOCK('guard_marker')") == [("1",)],
+               "the lock is free")
+
+
 def cipher(proxy, name):
     return proxy.endpoint(name).query("SHOW SESSION STATUS LIKE 'Ssl_cipher'")[0][1]
 
