@@ -20,6 +20,7 @@ static void retire(struct login *login)
     login->state = LOGIN_ENDED;
     login->worker->login_count--;
     ring_remove(&login->node);
+    ring_remove(&login->in_line);
     event_del(&login->timer);
     if (event_initialized(&login->handshake))
         event_del(&login->handshake);
@@ -222,6 +223,7 @@ static void begin(struct task *task)
     login->caller.config = config_retain(worker->config);
     bool balanced = login->peer.has_ip && config_trusts(worker->config, &login->peer.ip);
     login->state = balanced ? LOGIN_PREAMBLE : LOGIN_GREETING;
+    ring_init(&login->in_line);
     ring_init(&login->node);
     ring_append(&worker->logins, &login->node);
     worker->login_count++;

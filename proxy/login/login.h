@@ -16,6 +16,9 @@ struct peer {
     char address[IP_TEXT_BYTES];
 };
 
+/* Sets up the worker's `handshakes`, once it has a loop. */
+void handshakes_init(struct worker *worker);
+
 /*
  * On any thread. The task takes the socket and starts the login, and is to be run on the worker's
  * thread. That ends in session_start() or worker_stranger_left(). NULL without memory.

@@ -27,6 +27,7 @@ struct login {
     struct stream stream;
     struct event timer;
     struct event handshake;
+    struct ring in_line; /* in the worker's `handshakes`, while its socket is ready for one */
     struct task task;
     struct job job;
     bool job_succeeded;
@@ -42,12 +43,20 @@ struct login {
     struct error error;
 };
 
+static inline bool login_has_greeted(const struct login *login, enum greeting_kind kind)
+{
+    return login->greetings & 1U << kind;
+}
+
 /* The states' handlers. Each takes at most one message. */
 MUST_CHECK bool login_on_preamble(struct login *login);
 MUST_CHECK bool login_on_greeting(struct login *login);
 MUST_CHECK bool login_on_sasl_first(struct login *login);
 MUST_CHECK bool login_on_sasl_final(struct login *login);
 MUST_CHECK bool login_on_password(struct login *login);
+
+/* Hands the socket and its unread input to OpenSSL. A success comes back to LOGIN_GREETING. */
+MUST_CHECK bool login_start_handshake(struct login *login);
 
 /* The steps after the startup packet, and after the proof. */
 MUST_CHECK bool login_ask_for_proof(struct login *login);

@@ -1,1 +1,1 @@
-sources += files('caller.c', 'login.c', 'method.c', 'opening.c', 'proof.c', 'refresh.c')
+sources += files('caller.c', 'handshake.c', 'login.c', 'method.c', 'opening.c', 'proof.c', 'refresh.c')

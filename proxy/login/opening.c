@@ -1,7 +1,6 @@
 /* What a connection opens with: a PROXY header, a request for TLS, a cancel or a startup packet. */
 #include "proxy/login/machine.h"
 
-#include "certs/tls.h"
 #include "protocol/login/preamble.h"
 #include "proxy/session/session.h"
 
@@ -41,59 +40,13 @@ static bool answer_cancel(struct login *login)
     return true;
 }
 
-static bool has_greeted(const struct login *login, enum greeting_kind kind)
-{
-    return login->greetings & 1U << kind;
-}
-
-static void on_handshake(evutil_socket_t fd, short what, void *argument);
-
-static bool await_handshake(struct login *login, short what)
-{
-    event_assign(&login->handshake, loop_base(login->worker->loop), login->stream.fd, what,
-                 on_handshake, login);
-    return event_add(&login->handshake, NULL) == 0 || error_no_memory(&login->error);
-}
-
-static bool continue_handshake(struct login *login)
-{
-    enum tls_progress progress = tls_handshake(login->stream.tls, &login->error);
-
-    if (progress != TLS_ESTABLISHED)
-        return progress != TLS_FAILED &&
-               await_handshake(login, progress == TLS_WANTS_READ ? EV_READ : EV_WRITE);
-    login->state = LOGIN_GREETING;
-    if (!login_attach(login))
-        return false;
-    /* Nothing else says that a direct client meant to reach this kind of server. */
-    return !has_greeted(login, GREETING_TLS_HELLO) || tls_speaks_postgresql(login->stream.tls) ||
-           login_violation(login, "direct TLS requires the ALPN protocol \"postgresql\"");
-}
-
-static void on_handshake(evutil_socket_t fd, short what, void *argument)
-{
-    (void)fd, (void)what;
-    if (!continue_handshake(argument))
-        login_refuse(argument);
-}
-
-static bool start_handshake(struct login *login)
-{
-    struct stream *stream = &login->stream;
-
-    stream->tls = tls_accept(login->caller.config->tls, stream->fd, buffer_slice(&stream->in));
-    stream_clear(stream);
-    login->state = LOGIN_HANDSHAKE;
-    return stream->tls ? continue_handshake(login) : error_no_memory(&login->error);
-}
-
 static bool answer_tls_hello(struct login *login)
 {
     if (login->greetings != 1U << GREETING_TLS_HELLO)
         return login_violation(login, "unexpected TLS handshake");
     if (!login->caller.config->tls)
         return error_set(&login->error, SQLSTATE_UNSUPPORTED, "the server has no TLS certificate");
-    return start_handshake(login);
+    return login_start_handshake(login);
 }
 
 static bool answer_encryption_request(struct login *login)
@@ -107,7 +60,7 @@ static bool answer_encryption_request(struct login *login)
         return login_violation(login, "received unencrypted data after an encryption request");
     buffer_put_u8(stream_output(&login->stream), agreed ? 'S' : 'N');
     stream_flush(&login->stream);
-    return !agreed || start_handshake(login);
+    return !agreed || login_start_handshake(login);
 }
 
 static bool answer_startup(struct login *login)
@@ -164,7 +117,7 @@ bool login_on_greeting(struct login *login)
 
     if (decoded != DECODED_COMPLETE)
         return decoded == DECODED_NEED_MORE || refuse_greeting(login);
-    if (has_greeted(login, login->greeting.kind))
+    if (login_has_greeted(login, login->greeting.kind))
         return login_violation(login, "encryption was requested twice");
     login->greetings |= 1U << login->greeting.kind;
     login_advance_to(login, input);

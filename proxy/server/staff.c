@@ -170,7 +170,10 @@ static bool add_worker(struct staff *staff, struct config *config)
     ring_init(&worker->logins);
     ring_init(&worker->pools);
     staff->duties++;
-    return worker->loop && sessions_init(worker);
+    if (!worker->loop)
+        return false;
+    handshakes_init(worker);
+    return sessions_init(worker);
 }
 
 static bool hire(struct staff *staff, struct config *config)

@@ -19,8 +19,10 @@ struct worker {
     struct crew *hashers;  /* the server's, for passwords */
     bool draining;
 
-    struct ring logins;        /* proxy/login's, oldest first; starts empty */
-    size_t login_count;        /* with those that another thread has */
+    struct ring logins;     /* proxy/login's, oldest first; starts empty */
+    size_t login_count;     /* with those that another thread has */
+    struct ring handshakes; /* logins that await their turn at TLS */
+    struct event handshakes_due;
     struct ring pools;         /* proxy/pool's; starts empty */
     struct sessions *sessions; /* proxy/session's */
 };

@@ -7,6 +7,7 @@ import hashlib
 import hmac
 import itertools
 import os
+import signal
 import socket
 import ssl
 import struct
@@ -253,6 +254,29 @@ def test_a_flood_of_failed_logins(start_proxy, tmp_path):
         # A sanitizer holds freed memory back, and looks for leaks itself.
         assert (memory(proxy) - before < 1500 * KIB
                 or "san.so" in Path(f"/proc/{proxy.process.pid}/maps").read_text())
+
+
+def test_a_burst_of_handshakes_holds_up_nobody_else(start_proxy, tmp_path):
+    proxy = launch(start_proxy, tmp_path, login_timeout=600, workers=1)
+    hello = ssl.MemoryBIO()
+    with contextlib.suppress(ssl.SSLWantReadError):
+        TLS_1_3.wrap_bio(ssl.MemoryBIO(), hello).do_handshake()
+    with serving_others(proxy), contextlib.ExitStack() as stack:
+        *burst, last, other = (stack.enter_context(Stranger(proxy)) for _ in range(500))
+        other.ask(GSSENC_REQUEST, b"N")
+        for wire in (last, *burst):
+            wire.ask(SSL_REQUEST, b"S")
+        # The log then shows the order in which it saw to them.
+        proxy.process.send_signal(signal.SIGSTOP)
+        os.waitpid(proxy.process.pid, os.WUNTRACED)
+        for wire, data in zip(burst, itertools.repeat(hello.read())):
+            wire.send(data)
+        last.send(b"no handshake")
+        other.send(startup([]))
+        proxy.process.send_signal(signal.SIGCONT)
+        wait_until(lambda: "handshake failed" in proxy.log(), "the last has had its turn")
+        assert proxy.log().index("no user name") < proxy.log().index("handshake failed")
+        assert [wire.receive(1) for wire in burst] == [b"\x16"] * len(burst)
 
 
 @pytest.mark.parametrize("in_options", [0, 497])
