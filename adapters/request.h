@@ -39,6 +39,7 @@ struct request_session {
     bool sees_prepared;
     /* Settings to report as ParameterStatus once the statement has run; NUL-terminated names. */
     struct slice read_back;
+    bool doubts_names; /* the statement's `presumed` names must be looked up, for `shadowed` */
 
     /* The rest needs a lease. */
     struct transaction_modes modes;
@@ -50,7 +51,7 @@ struct request_session {
 struct request {
     /* Set by the asker. All is borrowed until `done` is called or the request is abandoned. */
     enum request_goal goal;
-    const char *user; /* whose turn it takes at the pool; or NULL */
+    const char *user;                  /* whose turn it takes at the pool; or NULL */
     const struct statement *statement; /* for a Source with a dialect */
     const struct lookup *lookup;       /* for one with ADAPTER_RECORDS */
     struct slice types;                /* the Parse message's OIDs; see bind_declared_type() */
@@ -72,6 +73,7 @@ struct request {
     /* Set by the adapter. */
     char sqlstate[6];   /* of its error, or "" */
     int retry_after_ms; /* how long a Source that failed asked us to wait; or 0 */
+    bool shadowed;      /* a presumed name may be a user's; set before the columns are sent */
 
     /* The pool's. */
     struct pool *pool;

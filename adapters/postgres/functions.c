@@ -36,6 +36,19 @@ const char functions_query[] =
     "    $2 >= pronargs - pronargdefaults AND ($2 <= pronargs OR provariadic <> 0)) AS fits"
     "  FROM pg_catalog.pg_proc WHERE proname = $1::name) p";
 
+/*
+ * The tables and functions, with one of these names, that users have made and the search path
+ * finds. An extension's overloads, such as citext's max(), are not users'.
+ */
+const char functions_shadows_query[] =
+    "SELECT FROM pg_catalog.pg_class WHERE oid >= 16384"
+    "  AND relname = ANY (pg_catalog.string_to_array($1, ' ')::pg_catalog.name[])"
+    "  AND pg_catalog.starts_with(relname, 'pg_') AND pg_catalog.pg_table_is_visible(oid) "
+    "UNION ALL SELECT FROM pg_catalog.pg_proc p WHERE oid >= 16384"
+    "  AND proname = ANY (pg_catalog.string_to_array($1, ' ')::pg_catalog.name[])"
+    "  AND pg_catalog.pg_function_is_visible(oid) AND NOT EXISTS (SELECT FROM pg_catalog.pg_depend"
+    "    WHERE classid = p.tableoid AND objid = p.oid AND deptype = 'e')";
+
 /* Volatile because their answers change, though they change nothing. */
 static const char *const harmless[] = {
     "array_sample",

@@ -31,6 +31,7 @@ enum purpose {
     PURPOSE_SETUP,     /* the client's session: an error is the request's */
     PURPOSE_REQUEST,   /* every reply is the request's */
     PURPOSE_VETTING,   /* rows say whether a function is refused */
+    PURPOSE_SHADOWS,   /* a row says that a user's object has a system name */
     PURPOSE_READ_BACK, /* rows are settings */
 };
 
@@ -146,6 +147,7 @@ void replies_read(struct postgres_link *link);
 
 /* functions.c: which functions a statement may call. */
 extern const char functions_query[];
+extern const char functions_shadows_query[];
 bool functions_are_cleared(struct postgres_link *link, const struct function_use *use);
 /* Judges one row of functions_query, and remembers a use that is allowed. */
 bool functions_judge(struct postgres_link *link, struct slice row, struct error *error);

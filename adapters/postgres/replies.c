@@ -78,6 +78,8 @@ static void deliver(struct postgres_link *link, enum purpose purpose, struct mes
         relay(errand, message);
     } else if (message.type == BACKEND_DATA_ROW && purpose == PURPOSE_READ_BACK) {
         relay_setting(link, errand, message.body);
+    } else if (message.type == BACKEND_DATA_ROW && purpose == PURPOSE_SHADOWS) {
+        errand->request->shadowed = true;
     } else if (message.type == BACKEND_DATA_ROW && purpose == PURPOSE_VETTING) {
         struct error error;
         if (!functions_judge(link, message.body, &error))

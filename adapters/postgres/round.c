@@ -23,6 +23,7 @@ enum command {
     COMMAND_SET,
     COMMAND_READ_BACK,
     COMMAND_VET,
+    COMMAND_SHADOWS,
 };
 
 static const struct {
@@ -48,6 +49,7 @@ static const struct {
                            "pg_catalog.convert_to(pg_catalog.current_setting($1, true), 'UTF8')",
                            PURPOSE_READ_BACK, NULL},
     [COMMAND_VET] = {"gv", functions_query, PURPOSE_VETTING, NULL},
+    [COMMAND_SHADOWS] = {"gh", functions_shadows_query, PURPOSE_SHADOWS, NULL},
 };
 
 /* A client's statement, prepared upstream. */
@@ -363,6 +365,9 @@ void round_add_errand(struct postgres_link *link, struct errand *errand)
         close_frame(link, false);
     } else {
         put_session(link, &request->session);
+        if (request->session.doubts_names)
+            put_query(link, COMMAND_SHADOWS,
+                      (struct slice[]){slice_of(request->statement->presumed)}, 1);
         put_statement(link, errand, plan);
         close_frame(link, opens_portal(request));
     }

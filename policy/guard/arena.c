@@ -1,6 +1,7 @@
 #include "policy/guard/arena.h"
 
 #include <stdalign.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 enum {
@@ -67,6 +68,19 @@ char *arena_lower(struct arena *arena, struct slice text)
         if (*at >= 'A' && *at <= 'Z')
             *at += 'a' - 'A';
     return copy;
+}
+
+char *arena_join(struct arena *arena, const char *list, const char *name)
+{
+    if (!list)
+        return arena_string(arena, slice_of(name));
+
+    size_t size = strlen(list) + strlen(" ") + strlen(name) + 1;
+    char *joined = take(arena, size);
+
+    if (joined)
+        (void)snprintf(joined, size, "%s %s", list, name);
+    return joined;
 }
 
 void *arena_append(struct arena *arena, const void *array, size_t count, const void *item,

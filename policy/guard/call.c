@@ -243,7 +243,7 @@ static const struct tree_node *type_described(const struct tree_node *select)
     return by_oid && !item ? tree_get(test, "rexpr.ParamRef") : NULL;
 }
 
-static bool read_type_probe(struct judge *judge, struct builtin_call *call,
+static bool read_type_query(struct judge *judge, struct builtin_call *call,
                             const struct tree_node *select)
 {
     const struct tree_node *from = tree_only(tree_get(select, "fromClause"));
@@ -254,12 +254,12 @@ static bool read_type_probe(struct judge *judge, struct builtin_call *call,
         !tree_says(from, "JoinExpr.larg.RangeVar.relname", "pg_type"))
         return false;
     if (!tree_has_only(select, PLAIN_SELECT " fromClause whereClause sortClause") ||
-        !(probe_flags(select) & STATEMENT_PROBE) ||
+        !(exempt_flags(select) & STATEMENT_EXEMPT) ||
         !add_argument(judge, call, described ? described : type_sought(select)))
         return false;
-    call->function = described ? BUILTIN_TYPE_KIND : BUILTIN_TYPE_PROBE;
+    call->function = described ? BUILTIN_TYPE_KIND : BUILTIN_TYPE_SEARCH;
     for (const struct tree_node *item = tree_first(targets); item; item = tree_next(item)) {
-        const char *name = probe_column_name(tree_first(item));
+        const char *name = tree_target_name(tree_first(item));
 
         if (!*name || !add_column(judge, call, name))
             return false;
@@ -273,7 +273,7 @@ static bool read_any(struct judge *judge, struct builtin_call *call, const struc
         return read_scalar(judge, call, select);
     if (tree_get(tree_first(tree_get(select, "fromClause")), "RangeFunction"))
         return read_ground(judge, call, select);
-    return judge->options->dialect != DIALECT_POSTGRES && read_type_probe(judge, call, select);
+    return judge->options->dialect != DIALECT_POSTGRES && read_type_query(judge, call, select);
 }
 
 bool call_recognise(struct judge *judge, const struct tree_node *select)
@@ -289,7 +289,7 @@ bool call_recognise(struct judge *judge, const struct tree_node *select)
         if (call.arguments[i].parameter > statement->parameter_count)
             statement->parameter_count = call.arguments[i].parameter;
     if (call.function >= BUILTIN_ADVISORY_UNLOCK_ALL)
-        statement->flags |= STATEMENT_PROBE | STATEMENT_TABLELESS;
+        statement->flags |= STATEMENT_EXEMPT | STATEMENT_TABLELESS;
     if (call.function == BUILTIN_CURRENT_SETTING || call.function == BUILTIN_SET_CONFIG)
         statement->flags |= STATEMENT_READS_SETTINGS;
     return true;

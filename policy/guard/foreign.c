@@ -87,6 +87,6 @@ bool foreign_judge(struct judge *judge)
     if (!dialect_judge(dialect, &judge->statement, judge->error))
         return false;
     if (is_ping(text, dialect))
-        judge->statement.flags |= STATEMENT_PROBE | STATEMENT_TABLELESS;
+        judge->statement.flags |= STATEMENT_EXEMPT | STATEMENT_TABLELESS;
     return true;
 }

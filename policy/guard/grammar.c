@@ -11,7 +11,7 @@ static bool judge_select(struct judge *judge, const struct tree_node *select)
         return true;
     if (!query_judge(judge, select))
         return false;
-    judge->statement.flags |= probe_flags(select);
+    exempt_judge(judge, select);
     return true;
 }
 
@@ -45,7 +45,7 @@ static bool judge_prepare(struct judge *judge, const struct tree_node *prepare)
 
     if (!query_judge(judge, tree_get(prepare, "argtypes")) || !query_judge(judge, inner))
         return false;
-    judge->statement.flags |= probe_flags(inner);
+    exempt_judge(judge, inner);
     judge->statement.parameter_count = 0;
     return true;
 }

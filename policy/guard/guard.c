@@ -240,6 +240,8 @@ struct script *guard_judge_like(struct slice text, const struct script *model)
     size_t tail = model->text.size - statement.text.size; /* from its semicolon on */
 
     statement.text = (struct slice){script.text.data, text.size - tail};
+    if (statement.presumed)
+        statement.presumed = arena_string(&arena, slice_of(statement.presumed));
     statement.functions = NULL;
     for (size_t i = 0; i < statement.function_count && !arena.failed; i++) {
         struct function_use use = model->statements->functions[i];

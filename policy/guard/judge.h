@@ -46,10 +46,10 @@ bool query_judge(struct judge *judge, const struct tree_node *query);
 /* Refuses a statement, at any depth, by the name of its command. */
 bool query_refuse(struct judge *judge, const struct tree_node *node);
 
-/* probe.c: which of STATEMENT_PROBE and STATEMENT_TABLELESS a SELECT has. */
-unsigned probe_flags(const struct tree_node *select);
-/* A ResTarget's label, or the column that it names; else "". */
-const char *probe_column_name(const struct tree_node *target);
+/* exempt.c: which of STATEMENT_EXEMPT and STATEMENT_TABLELESS a SELECT has. */
+unsigned exempt_flags(const struct tree_node *select);
+/* Gives the statement those flags, and the names that they presume. */
+void exempt_judge(struct judge *judge, const struct tree_node *select);
 
 /* setting.c */
 bool setting_judge(struct judge *judge, const struct tree_node *set);

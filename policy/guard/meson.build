@@ -1,6 +1,7 @@
 sources += files(
   'arena.c',
   'call.c',
+  'exempt.c',
   'foreign.c',
   'grammar.c',
   'guard.c',
@@ -8,7 +9,6 @@ sources += files(
   'names.c',
   'outline.c',
   'parser.c',
-  'probe.c',
   'query.c',
   'redact.c',
   'setting.c',

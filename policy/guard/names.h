@@ -23,7 +23,7 @@ unsigned names_relation_flags(const char *name);
 /* Whether a literal may be a time such as 'now' or 'today'. */
 bool names_tell_time(struct slice literal);
 
-/* What a probe may use. None of it holds or reaches user data. */
+/* What an exempt query may use. None of it holds or reaches user data. */
 extern const char names_catalogs[];
 extern const char names_information_views[];
 extern const char names_catalog_columns[]; /* of those two, in PostgreSQL 15 to 18 */

@@ -62,8 +62,8 @@ enum statement_flag {
     STATEMENT_READS_SETTINGS = 1 << 3,
     /* Names pg_prepared_statements or its function. */
     STATEMENT_READS_PREPARED = 1 << 4,
-    /* Touches only catalogs that hold no user data, and calls only harmless built-ins. */
-    STATEMENT_PROBE = 1 << 5,
+    /* From a match: it reads only catalogs with no user data, and calls only harmless built-ins. */
+    STATEMENT_EXEMPT = 1 << 5,
     /* Names no table, view or catalog at all. */
     STATEMENT_TABLELESS = 1 << 6,
 };
@@ -118,9 +118,9 @@ enum builtin {
     BUILTIN_CURRENT_USER,
     BUILTIN_CURRENT_SETTING,
     BUILTIN_SET_CONFIG,
-    BUILTIN_CONSTANT,   /* a ping such as SELECT 1; one integer argument */
-    BUILTIN_TYPE_PROBE, /* a driver looks for an extension's type in pg_type, and finds none */
-    BUILTIN_TYPE_KIND,  /* asyncpg asks whether a built-in type is a scalar */
+    BUILTIN_CONSTANT,    /* a ping such as SELECT 1; one integer argument */
+    BUILTIN_TYPE_SEARCH, /* a driver looks for an extension's type in pg_type, and finds none */
+    BUILTIN_TYPE_KIND,   /* asyncpg asks whether a built-in type is a scalar */
 
     BUILTIN_COUNT,
 };
@@ -161,6 +161,8 @@ struct statement {
     size_t change_count;
     const struct function_use *functions; /* each once */
     size_t function_count;
+    /* What STATEMENT_EXEMPT takes for PostgreSQL's own: names with spaces between them, or NULL. */
+    const char *presumed;
 
     struct transaction_modes modes;
     struct builtin_call call;

@@ -250,3 +250,10 @@ struct dotted_name tree_name(const struct tree_node *list)
     }
     return name;
 }
+
+const char *tree_target_name(const struct tree_node *target)
+{
+    const char *label = tree_text(target, "name");
+
+    return label ? label : tree_name(tree_get(target, "val.ColumnRef.fields")).name;
+}

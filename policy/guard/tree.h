@@ -71,3 +71,5 @@ struct dotted_name {
 };
 
 struct dotted_name tree_name(const struct tree_node *list);
+/* A ResTarget's label, or the column that it names; else "". */
+const char *tree_target_name(const struct tree_node *target);

@@ -142,7 +142,7 @@ static const struct {
     [BUILTIN_CURRENT_SETTING] = {{{TYPE_TEXT}}, current_setting},
     [BUILTIN_SET_CONFIG] = {{{TYPE_TEXT}}, set_config},
     [BUILTIN_CONSTANT] = {{{TYPE_INT4}}, echo},
-    [BUILTIN_TYPE_PROBE] = {{.empty = true}},
+    [BUILTIN_TYPE_SEARCH] = {{.empty = true}},
     /* Such a Source has only base types that are not arrays. */
     [BUILTIN_TYPE_KIND] =
         {{{TYPE_OID, TYPE_OID, TYPE_CHAR}, {NULL, "0", "b"}, .parameter_type = TYPE_OID}, echo},

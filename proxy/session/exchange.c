@@ -200,6 +200,9 @@ static bool mirror_session(struct exchange *exchange, bool last)
     const struct prepared *executed = executed_by(exchange);
     unsigned flags = exchange->statement->flags | (executed ? executed->statement->flags : 0);
 
+    exchange->request.session.doubts_names =
+        exchange->statement->presumed && exchange->request.goal == REQUEST_EXECUTE &&
+        (exchange->session->caller.match || exchange->session->caller.user->max_rows);
     add_settings(exchange, flags);
     add_lease(exchange, flags, last);
     return add_prepared(exchange, executed, flags) && !exchange->settings.failed &&

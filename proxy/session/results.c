@@ -61,7 +61,7 @@ static bool is_matched(const struct exchange *exchange, struct slice description
 
     if (!match || !statement_reads_data(exchange->statement))
         return false;
-    if (!(flags & STATEMENT_PROBE))
+    if (!(flags & STATEMENT_EXEMPT) || exchange->request.shadowed)
         return true;
     /* A ping is a driver's, but constants under a matched name are somebody's answer. */
     return flags & STATEMENT_TABLELESS && description.data && match_concerns(match, description);
@@ -164,7 +164,8 @@ static bool count_row(struct exchange *exchange, struct error *error)
     const struct statement *statement = exchange->statement;
     int most = exchange->session->caller.user->max_rows;
     bool is_catalog =
-        (statement->flags & (STATEMENT_PROBE | STATEMENT_TABLELESS)) == STATEMENT_PROBE;
+        (statement->flags & (STATEMENT_EXEMPT | STATEMENT_TABLELESS)) == STATEMENT_EXEMPT &&
+        !exchange->request.shadowed;
 
     if (!most || is_catalog || statement->kind == STATEMENT_SHOW)
         return true;

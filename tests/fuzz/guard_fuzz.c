@@ -25,7 +25,7 @@ static void require_alike(const struct statement *a, const struct statement *b)
     REQUIRE(strings_agree(a->name, b->name) && strings_agree(a->tag, b->tag));
     REQUIRE(!a->refusal || strings_agree(a->refusal->message, b->refusal->message));
     REQUIRE(a->parameter_count == b->parameter_count && a->change_count == b->change_count);
-    REQUIRE(a->function_count == b->function_count);
+    REQUIRE(a->function_count == b->function_count && strings_agree(a->presumed, b->presumed));
     for (size_t i = 0; i < a->function_count; i++) {
         REQUIRE(strings_agree(a->functions[i].name, b->functions[i].name));
         REQUIRE(a->functions[i].arguments == b->functions[i].arguments);

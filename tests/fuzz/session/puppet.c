@@ -162,7 +162,7 @@ static struct result new_result(const struct puppet *puppet)
 {
     struct plot plot = puppet->plot;
     uint32_t flags = (plot.fate == FATE_MISMATCH && plot.step < plot.rows ? STAMP_MISMATCH : 0) |
-                     (puppet->request->statement->flags & STATEMENT_PROBE ? STAMP_PROBE : 0);
+                     (puppet->request->statement->flags & STATEMENT_EXEMPT ? STAMP_PROBE : 0);
 
     return (struct result){{STAMP_MAGIC, result_count++, 0, plot.rows, flags}, plot};
 }

@@ -1,12 +1,12 @@
 /*
- * Tells a driver's look at the catalogs from a read of user data. A probe escapes ground.match, so
- * each table, function, operator, type and field in it must be one that is known to be harmless.
+ * Tells a driver's look at the catalogs from a read of user data. The first is exempt from a match,
+ * so each table, function, operator, type and field in it must be known to be harmless.
  */
 #include "policy/guard/judge.h"
 #include "policy/guard/names.h"
 
 enum {
-    /* Names are resolved by searching, and drivers' probes need far fewer steps than this. */
+    /* Names are resolved by searching, and drivers' queries need far fewer steps than this. */
     SEARCH_STEPS = 1000000
 };
 
@@ -50,19 +50,12 @@ static const struct tree_node *find_cte(struct search *search, const struct tree
     return found;
 }
 
-const char *probe_column_name(const struct tree_node *target)
-{
-    const char *label = tree_text(target, "name");
-
-    return label ? label : tree_name(tree_get(target, "val.ColumnRef.fields")).name;
-}
-
 static bool lists_column(struct search *search, const struct tree_node *list, const char *name)
 {
     for (const struct tree_node *item = tree_first(list); item && search->steps-- > 0;
          item = tree_next(item))
         if (tree_says(item, "String.sval", name) ||
-            strcmp(probe_column_name(tree_get(item, "ResTarget")), name) == 0)
+            strcmp(tree_target_name(tree_get(item, "ResTarget")), name) == 0)
             return true;
     return false;
 }
@@ -169,7 +162,7 @@ static bool is_catalog(const struct tree_node *relation)
            names_have(names_catalogs, name);
 }
 
-unsigned probe_flags(const struct tree_node *select)
+unsigned exempt_flags(const struct tree_node *select)
 {
     struct search search = {select, SEARCH_STEPS};
     const struct tree_node *end = select + select->size;
@@ -185,5 +178,31 @@ unsigned probe_flags(const struct tree_node *select)
     for (const struct tree_node *node = select; node < end; node++)
         if (!is_harmless(&search, node))
             return flags;
-    return flags | STATEMENT_PROBE;
+    return flags | STATEMENT_EXEMPT;
+}
+
+/* The name of a catalog or function that only the search path makes PostgreSQL's own; else "". */
+static const char *unqualified_name(const struct tree_node *node)
+{
+    if (tree_is(node, "funcname") && tree_only(node))
+        return tree_name(node).name;
+    if (tree_is(node, "relname") && !tree_get(tree_parent(node), "schemaname") &&
+        names_have(names_catalogs, node->text))
+        return node->text;
+    return "";
+}
+
+void exempt_judge(struct judge *judge, const struct tree_node *select)
+{
+    struct statement *statement = &judge->statement;
+
+    statement->flags |= exempt_flags(select);
+    if (!(statement->flags & STATEMENT_EXEMPT))
+        return;
+    for (const struct tree_node *node = select; node < select + select->size; node++) {
+        const char *name = unqualified_name(node);
+
+        if (*name && !(statement->presumed && names_have(statement->presumed, name)))
+            statement->presumed = arena_join(&judge->arena, statement->presumed, name);
+    }
 }
