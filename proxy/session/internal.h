@@ -153,6 +153,8 @@ struct judged *judging_verdict(struct session *session, struct slice text);
 /* Ends SESSION_JUDGING, so that the message fails with the error. */
 void judging_interrupt(struct session *session, const struct error *error);
 void judging_abandon(struct session *session);
+/* Of the text that is being judged, which is still among the input; or 0. */
+size_t judging_size(const struct session *session);
 
 /* greeting.c */
 void greeting_start(struct session *session, const struct pairs *settings);

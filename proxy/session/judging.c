@@ -47,6 +47,11 @@ void judging_abandon(struct session *session)
         discard(judging);
 }
 
+size_t judging_size(const struct session *session)
+{
+    return session->judging ? session->judging->size : 0;
+}
+
 /* The message is handled again, and then finds the verdict in the cache, or else the error. */
 static void resume(struct session *session)
 {

@@ -237,7 +237,8 @@ void session_advance(struct session *session)
         stream_flush(stream);
     session->flush_due = false;
     /* Reading goes on while it waits, within bounds, so as to notice a client that leaves. */
-    stream_pause(stream, !starved && buffer_size(&stream->in) >= SESSION_BATCH_BYTES);
+    stream_pause(stream, !starved && buffer_size(&stream->in) >=
+                                         SESSION_BATCH_BYTES + judging_size(session));
     backlog_weigh(session);
     if (is_dismissed(session))
         session_dismiss(session);
