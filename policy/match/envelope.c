@@ -49,3 +49,30 @@ bool envelope_open(struct buffer *out, struct slice text, struct error *error)
     buffer_clear(&decoded);
     return ok;
 }
+
+/* Takes the size of a node, as if it were written out, from `room`. */
+static bool fits(const struct node *node, size_t *room)
+{
+    size_t size = 1 + slice_of(node->key).size + slice_of(node->text).size;
+
+    if (size > *room)
+        return false;
+    *room -= size;
+    for (size_t i = 0; i < node->count; i++)
+        if (!fits(&node->children[i], room))
+            return false;
+    return true;
+}
+
+struct node *envelope_parse(struct slice text, unsigned *line, struct error *error)
+{
+    struct node *root = document_parse(text, line, error);
+    size_t room = ENVELOPE_EXPANSION * (text.size + 1);
+
+    if (!root || fits(root, &room))
+        return root;
+    document_free(root);
+    error_set(error, SQLSTATE_PAST_LIMIT, "aliases make the text more than %d times as long",
+              ENVELOPE_EXPANSION);
+    return NULL;
+}

@@ -173,7 +173,7 @@ static bool parse_plain(struct conditions *conditions, struct slice text, struct
 
     unsigned line = 0;
     const struct node *culprit = NULL;
-    struct node *root = document_parse(text, &line, error);
+    struct node *root = envelope_parse(text, &line, error);
     if (!root)
         return false;
     bool ok = load_items(

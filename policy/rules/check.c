@@ -36,6 +36,13 @@ static void refuse_keys(const struct node *node, const char *const *keys, const 
     }
 }
 
+static bool is_short(const struct node *member, const char *text, struct faults *faults)
+{
+    return strlen(text) <= CHECK_TEXT_BYTES ||
+           faults_add(faults, member->line, "%s is longer than %d bytes", member->key,
+                      CHECK_TEXT_BYTES);
+}
+
 static bool vet_query(const struct check *check, struct error *error)
 {
     const struct statement *statement = check->query->statements;
@@ -59,9 +66,6 @@ static bool prepare_query(struct check *check, struct slice text, int server_ver
     struct guard_options options = {.dialect = check->dialect, .server_version = server_version};
     struct buffer rewritten = {0};
 
-    if (text.size > CHECK_QUERY_BYTES)
-        return error_set(error, SQLSTATE_PAST_LIMIT, "query is longer than %d bytes",
-                         CHECK_QUERY_BYTES);
     bool ok = query_rewrite(text, check->dialect, &rewritten, &check->bindings, error);
     if (ok)
         check->query = guard_judge(buffer_slice(&rewritten), &options);
@@ -87,7 +91,8 @@ static void load_query(struct check *check, const struct node *node, struct faul
     refuse_keys(node, lookup_keys, "a source that takes SQL", faults);
     if (stated && !postgres)
         faults_add(faults, stated->line, "\"server_version\" applies only to PostgreSQL");
-    if (!text || prepare_query(check, slice_of(text), version, &error))
+    if (!text || !is_short(query, text, faults) ||
+        prepare_query(check, slice_of(text), version, &error))
         return;
     if (postgres && !stated && check->query && check->query->malformed)
         error_hint(&error, "For syntax that came with a recent PostgreSQL, give the check a "
@@ -95,13 +100,15 @@ static void load_query(struct check *check, const struct node *node, struct faul
     faults_add_error(faults, query->line, &error);
 }
 
-static void add_names(struct check *check, const struct node *node, const char *text,
-                      struct faults *faults)
+static void add_bindings(struct check *check, const struct node *node, const char *text,
+                         struct faults *faults)
 {
     struct error error;
+
+    if (!is_short(node, text, faults))
+        return;
     bool spelt = text == check->path ? template_vet_path(slice_of(text), &error)
                                      : template_vet_json(text, node->key, &error);
-
     if (!spelt)
         faults_add_error(faults, node->line, &error);
     else if (strstr(text, "${env:"))
@@ -124,7 +131,7 @@ static void load_path(struct check *check, const struct node *path, struct fault
     check->path = copy_text(shape_text(path, faults), faults);
     if (!check->path)
         return;
-    add_names(check, path, check->path, faults);
+    add_bindings(check, path, check->path, faults);
     if (has_stray_brace(slice_of(check->path)))
         faults_add(faults, path->line, "\"path\" has a brace that is not part of a {name}");
 }
@@ -142,7 +149,7 @@ static void load_body(struct check *check, const struct node *body, struct fault
     node_put_json(&json, body);
     check->body = buffer_take_string(&json);
     if (check->body)
-        add_names(check, body, check->body, faults);
+        add_bindings(check, body, check->body, faults);
     else
         faults_no_memory(faults);
 }

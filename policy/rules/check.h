@@ -6,8 +6,8 @@
 #include "policy/rules/rules.h"
 
 enum {
-    /* Short enough for the guard to judge on any thread's stack. */
-    CHECK_QUERY_BYTES = 16 << 10,
+    /* Of a query, a path or a body. The guard can judge that much on any thread's stack. */
+    CHECK_TEXT_BYTES = 16 << 10,
     CHECK_RETRIES = 3,
     CHECK_ABSENT_STATUSES = 8,
 };

@@ -188,7 +188,7 @@ static struct node *parse_text(struct slice text, struct faults *faults)
     struct node *root = NULL;
 
     if (envelope_open(&decoded, text, &error))
-        root = document_parse(buffer_slice(&decoded), &line, &error);
+        root = envelope_parse(buffer_slice(&decoded), &line, &error);
     if (!root)
         faults_add_error(faults, line, &error);
     buffer_clear(&decoded);

@@ -116,6 +116,17 @@ def test_a_match_at_its_limits(proxy, conn):
         connect(["n>0"] * 1001)
 
 
+@pytest.mark.parametrize("name, form", [("ground.match", "%s"), ("ground.rule.r", "policy: %s")])
+def test_aliases_do_not_multiply_what_a_connection_keeps(proxy, conn, name, form):
+    def connect(aliases):
+        text = form % f"[&c 'n:in:{'1|' * 5000}1'{', *c' * aliases}]"
+        return proxy.connect(options={name: text})
+
+    connect(9).close()
+    with pytest.raises(psycopg.OperationalError, match="more than 10 times as long"):
+        connect(10)
+
+
 @pytest.mark.parametrize("tls", [False, True])
 def test_many_held_rows_arrive_whole_and_in_order(proxy, conn, tls):
     sql = "SELECT n, md5(n::text) FROM generate_series(1, 20000) n"
@@ -132,15 +143,18 @@ def lite(**keys):
 @pytest.mark.parametrize("most, make, fault", [
     (100, lambda n: rule(*[lite()] * n), "more than 100 checks"),
     (16384, lambda n: rule(lite(query="SELECT 1".rjust(n))), "longer than 16384 bytes"),
+    (16384, lambda n: rule({"source": "api", "path": "/".ljust(n, "a")}), "path is longer than"),
+    (16384, lambda n: rule({"source": "api", "path": "/search", "method": "POST",
+                            "body": ["a" * (n - 4)]}), "body is longer than"),
     (3, lambda n: rule(lite(retries=n)), "from 0 to 3"),
     (8, lambda n: rule({"source": "api", "path": "/{value}", "absent_status": [404] * n}),
      "more than 8 statuses"),
     (36500000, lambda n: {"policy": f"a > now-{n}d"}, "offset from now"),
     (1000, lambda n: {"policy": ["a > 0"] * n}, "more than 1000 conditions"),
-], ids=["checks", "query", "retries", "statuses", "offset", "conditions"])
+], ids=["checks", "query", "path", "body", "retries", "statuses", "offset", "conditions"])
 def test_what_loads(tmp_path, sqlite_path, most, make, fault):
     sources = {"lite": sqlite_source(sqlite_path),
-               "api": {"adapter": "http", "base_url": "http://127.0.0.1:1"}}
+               "api": {"adapter": "http", "base_url": "http://127.0.0.1:1", "post_paths": ["/search"]}}
     for count, status in ((most, 0), (most + 1, 2)):
         files = Proxy(tmp_path, None, sources, {"r": make(count)})
         done = groundwire("check", "-c", files.ini, timeout=30)
