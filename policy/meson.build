@@ -1,6 +1,4 @@
-sources = files(
-  'rules/template.c',
-)
+sources = []
 needs = [protocol]
 subdir('dialect')
 subdir('document')

@@ -4,10 +4,6 @@
 #include "protocol/result.h"
 #include "protocol/values/type.h"
 
-enum {
-    JSONB_VERSION = 1
-};
-
 bool records_parse(struct slice text, struct json_object **reply, struct error *error)
 {
     if (slice_starts(text, BYTE_ORDER_MARK))

@@ -207,12 +207,15 @@ bool matcher_row(struct matcher *matcher, struct slice row, struct error *error)
     return true;
 }
 
-bool matcher_end(struct matcher *matcher, struct error *error)
+bool matcher_miss_row(struct error *error)
 {
-    if (matcher->rows || matcher->match->expect != EXPECT_ROW)
-        return true;
     error_set(error, SQLSTATE_BLOCKED, "no row was found where one is expected");
     return error_hint(error, "Check the values that the query was given.");
+}
+
+bool matcher_end(struct matcher *matcher, struct error *error)
+{
+    return matcher->rows || matcher->match->expect != EXPECT_ROW || matcher_miss_row(error);
 }
 
 void matcher_clear(struct matcher *matcher)

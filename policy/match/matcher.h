@@ -34,6 +34,9 @@ MUST_CHECK bool matcher_begin(struct matcher *matcher, struct match *match,
 MUST_CHECK bool matcher_row(struct matcher *matcher, struct slice row, struct error *error);
 MUST_CHECK bool matcher_end(struct matcher *matcher, struct error *error);
 
+/* Fails as matcher_end() does when a row was expected and none came. */
+bool matcher_miss_row(struct error *error);
+
 void matcher_clear(struct matcher *matcher);
 
 /* Judges one JSON object as a row, whatever the match expects. Fails as matcher_row() does. */

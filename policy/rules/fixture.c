@@ -1,8 +1,7 @@
 #include "policy/rules/fixture.h"
 
 #include "policy/rules/shape.h"
-#include "protocol/result.h"
-#include "protocol/values/type.h"
+#include "protocol/values/codec.h"
 
 static const char *const booleans[] = {"false", "true", NULL};
 
@@ -55,23 +54,23 @@ void fixture_vet(const struct node *fixture, const struct rule *rule, struct fau
         vet_one(&items[i], faults);
 }
 
+static const struct column record_column = {{"record", 6}, TYPE_JSONB};
+
 static void put_record(struct buffer *out, const struct node *record)
 {
-    size_t mark = message_begin(out, BACKEND_DATA_ROW);
+    struct buffer json = {0};
+    struct error error;
 
-    buffer_put_u16(out, 1);
-    size_t length_at = buffer_size(out);
-    buffer_put_u32(out, 0);
-    size_t start = buffer_size(out);
-    node_put_json(out, record);
-    buffer_patch_u32(out, length_at, (uint32_t)(buffer_size(out) - start));
-    message_end(out, mark);
+    node_put_json(&json, record);
+    struct slice text = buffer_slice(&json);
+    if (json.failed || !codec_put_row(out, &record_column, &text, 1, &error))
+        out->failed = true;
+    buffer_clear(&json);
 }
 
 static void put_replies(struct buffer *out, const struct node *fixture, const char *value)
 {
     const struct node *down = node_get(fixture, "down");
-    struct column column = {SLICE("record"), TYPE_JSONB};
     struct error error;
     size_t count;
 
@@ -81,7 +80,7 @@ static void put_replies(struct buffer *out, const struct node *fixture, const ch
         return;
     }
     const struct node *records = records_of(node_get(node_get(fixture, "by_value"), value), &count);
-    result_put_columns(out, &column, 1);
+    result_put_columns(out, &record_column, 1);
     for (size_t i = 0; i < count; i++)
         put_record(out, &records[i]);
     result_put_count(out, count);

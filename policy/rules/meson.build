@@ -6,5 +6,6 @@ sources += files(
   'query.c',
   'rules.c',
   'shape.c',
+  'template.c',
   'trial.c',
 )

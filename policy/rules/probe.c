@@ -136,7 +136,7 @@ static void take_error(struct probe *probe, struct slice code)
 
     if (probe->check->expect == EXPECT_ROW && probe->reading.records &&
         slice_is(code, SQLSTATE_NO_RECORD)) {
-        error_set(&error, SQLSTATE_BLOCKED, "no row was found where one is expected");
+        matcher_miss_row(&error);
         fail(probe, &error);
         return;
     }

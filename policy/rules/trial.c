@@ -66,8 +66,7 @@ void trial_free(struct trial *trial)
     free(trial);
 }
 
-/* The first probe that was answered and comes to `verdict` without having passed; or NULL. */
-static const struct probe *find_cause(const struct trial *trial, enum verdict verdict)
+const struct probe *trial_cause(const struct trial *trial, enum verdict verdict)
 {
     for (size_t i = 0; i < trial->count; i++) {
         const struct probe *probe = &trial->probes[i];
@@ -79,12 +78,7 @@ static const struct probe *find_cause(const struct trial *trial, enum verdict ve
 
 bool trial_is_decided(const struct trial *trial)
 {
-    return trial->policy == VERDICT_BLOCK || find_cause(trial, VERDICT_BLOCK);
-}
-
-bool trial_is_excused(const struct trial *trial)
-{
-    return find_cause(trial, VERDICT_ALLOW) != NULL;
+    return trial->policy == VERDICT_BLOCK || trial_cause(trial, VERDICT_BLOCK);
 }
 
 enum verdict trial_verdict(const struct trial *trial)
@@ -105,7 +99,7 @@ static const char *or_no_memory(const char *reason)
 void trial_put_reason(const struct trial *trial, struct buffer *out)
 {
     enum verdict verdict = trial_verdict(trial);
-    const struct probe *cause = find_cause(trial, verdict);
+    const struct probe *cause = trial_cause(trial, verdict);
 
     if (verdict != VERDICT_ALLOW && verdict == trial->policy)
         buffer_printf(out, "policy: %s", or_no_memory(trial->policy_reason));
@@ -120,8 +114,7 @@ void trial_put_reason(const struct trial *trial, struct buffer *out)
 static void put_member(struct buffer *out, struct slice opening, const char *value)
 {
     buffer_put(out, opening);
-    node_put_escaped(out, slice_of(value));
-    buffer_put_u8(out, '"');
+    node_put_string(out, slice_of(value));
 }
 
 void trial_put_checks(const struct trial *trial, struct buffer *out)
@@ -131,11 +124,11 @@ void trial_put_checks(const struct trial *trial, struct buffer *out)
         const struct probe *probe = &trial->probes[i];
         if (i > 0)
             buffer_put(out, SLICE(", "));
-        put_member(out, SLICE("{\"argument\": \""), probe->check->argument);
-        put_member(out, SLICE(", \"source\": \""), probe->check->source);
-        put_member(out, SLICE(", \"outcome\": \""), outcome_names[probe->outcome]);
+        put_member(out, SLICE("{\"argument\": "), probe->check->argument);
+        put_member(out, SLICE(", \"source\": "), probe->check->source);
+        put_member(out, SLICE(", \"outcome\": "), outcome_names[probe->outcome]);
         if (probe->reason)
-            put_member(out, SLICE(", \"reason\": \""), probe->reason);
+            put_member(out, SLICE(", \"reason\": "), probe->reason);
         buffer_put_u8(out, '}');
     }
     buffer_put_u8(out, ']');

@@ -7,7 +7,6 @@
 #include <stdlib.h>
 
 enum {
-    JSONB_VERSION = 1,
     SMALL_VALUE_BYTES = 4 << 10,
 };
 

@@ -30,6 +30,11 @@ enum type_oid {
     TYPE_JSONB = 3802,
 };
 
+/* The byte that comes before the text in binary jsonb. */
+enum {
+    JSONB_VERSION = 1
+};
+
 /* The length that a RowDescription gives: -1 if it varies or the type is not one of the above. */
 int type_size(uint32_t type);
 

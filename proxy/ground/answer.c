@@ -2,10 +2,6 @@
 
 #include "protocol/values/type.h"
 
-enum {
-    JSONB_VERSION = 1
-};
-
 static const struct refusal {
     const char *sqlstate;
     const char *participle;

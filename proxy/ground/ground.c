@@ -1,24 +1,11 @@
 #include "proxy/ground/ground.h"
 
-#include "policy/match/json.h"
-#include "policy/rules/template.h"
 #include "proxy/ground/answer.h"
+#include "proxy/ground/fetch.h"
 #include "proxy/ground/inquiry.h"
-#include "proxy/pool/pool.h"
 #include "proxy/watch/watch.h"
 
 #include <stdlib.h>
-
-enum {
-    FETCH_PATH_BYTES = 16 << 10
-};
-
-/* A call of ground.fetch(), passed on to the connection's Source. */
-struct fetch {
-    struct request request;
-    struct lookup lookup;
-    struct grounding *grounding;
-};
 
 struct grounding {
     struct worker *worker;
@@ -41,11 +28,7 @@ struct grounding {
 /* Lets go of everything that is borrowed from the caller or the request. */
 static void stop_work(struct grounding *grounding)
 {
-    if (grounding->fetch) {
-        pool_abandon(&grounding->fetch->request);
-        json_object_put(grounding->fetch->lookup.values);
-        free(grounding->fetch);
-    }
+    fetch_free(grounding->fetch);
     inquiry_free(grounding->inquiry);
     trial_free(grounding->trial);
     action_clear(&grounding->action);
@@ -178,88 +161,38 @@ static bool start_trial(struct grounding *grounding, struct slice name, struct s
         on_tried(grounding);
         return true;
     }
-    struct inquiry_terms terms = {grounding->worker, caller->config, grounding->request->timeout_ms,
-                                  on_tried,          grounding,      caller->user->name};
+    struct inquiry_terms terms = {.worker = grounding->worker,
+                                  .config = caller->config,
+                                  .timeout_ms = grounding->request->timeout_ms,
+                                  .user = caller->user->name,
+                                  .done = on_tried,
+                                  .context = grounding};
     grounding->inquiry = inquiry_start(grounding->trial, &terms, error);
     return grounding->inquiry != NULL;
 }
 
-static void on_fetch_reply(struct request *request, struct message message)
+static void on_fetched(void *grounding)
 {
-    struct request *asker = CONTAINER_OF(request, struct fetch, request)->grounding->request;
-    asker->reply(asker, message);
-}
-
-static void on_fetch_done(struct request *request)
-{
-    end_soon(CONTAINER_OF(request, struct fetch, request)->grounding);
-}
-
-static struct json_object *fetch_values(const struct action *action, struct slice path,
-                                        struct error *error)
-{
-    struct strings names = {0};
-    struct json_object *values = NULL;
-
-    if (!template_names(path, &names))
-        error_no_memory(error);
-    else
-        values = action_values(action, "value", &names, error);
-    strings_clear(&names);
-    /* There is no action to block here, only a faulty call. */
-    if (!values && strcmp(error->sqlstate, SQLSTATE_BLOCKED) == 0) {
-        error_set(error, SQLSTATE_BAD_PARAMETER, "could not fill the path: %s", error->message);
-        error_hint(error, "Pass a string, a number or a boolean for each {name}.");
-    }
-    return values;
+    end_soon(grounding);
 }
 
 static bool start_fetch(struct grounding *grounding, struct slice arguments, struct slice path,
                         struct slice select, struct error *error)
 {
     const struct caller *caller = grounding->caller;
-    struct pool *pool = pool_of(grounding->worker, caller->source);
+    struct fetch_terms terms = {.worker = grounding->worker,
+                                .caller = caller,
+                                .asker = grounding->request,
+                                .action = &grounding->action,
+                                .path = path,
+                                .select = select,
+                                .done = on_fetched,
+                                .context = grounding};
 
-    if (path.size > FETCH_PATH_BYTES)
-        return error_set(error, SQLSTATE_PAST_LIMIT, "path is longer than %d bytes",
-                         FETCH_PATH_BYTES);
-    if (!template_vet_path(path, error) ||
-        !action_read(&grounding->action, arguments, (struct slice){0}, &caller->context, error))
+    if (!action_read(&grounding->action, arguments, (struct slice){0}, &caller->context, error))
         return false;
-    struct fetch *fetch = pool ? malloc(sizeof *fetch) : NULL;
-    if (!fetch)
-        return error_no_memory(error);
-    grounding->fetch = fetch;
-    *fetch = (struct fetch){
-        .request = {.goal = REQUEST_EXECUTE,
-                    .user = caller->user->name,
-                    .lookup = &fetch->lookup,
-                    .bind = bind_nothing,
-                    .row_limit = grounding->request->row_limit,
-                    .timeout_ms = grounding->request->timeout_ms,
-                    .reply = on_fetch_reply,
-                    .done = on_fetch_done},
-        .lookup = {.path = path.data,
-                   .select = select.data,
-                   .values = fetch_values(&grounding->action, path, error)},
-        .grounding = grounding,
-    };
-    if (!fetch->lookup.values)
-        return false;
-    fetch->request.bind.result_formats = grounding->request->bind.result_formats;
-    pool_submit(pool, &fetch->request);
-    return true;
-}
-
-static bool may_fetch(const struct caller *caller, struct error *error)
-{
-    if (!caller->user->sql)
-        return error_set(error, SQLSTATE_NOT_PERMITTED, "user \"%s\" may not call ground.fetch",
-                         caller->user->name);
-    if (caller->source && (caller->source->adapter->capabilities & ADAPTER_RECORDS))
-        return true;
-    error_set(error, SQLSTATE_UNSUPPORTED, "cannot fetch records from this database");
-    return error_hint(error, "Connect with the name of an HTTP or MCP source as the database.");
+    grounding->fetch = fetch_start(&terms, error);
+    return grounding->fetch != NULL;
 }
 
 static void describe(struct grounding *grounding)
@@ -278,7 +211,7 @@ static bool start(struct grounding *grounding, struct error *error)
     struct slice given[SIGNATURE_ARGUMENTS];
 
     if (!signature_select(request, &grounding->selection, error) ||
-        (fetches && !may_fetch(grounding->caller, error)))
+        (fetches && !fetch_is_permitted(grounding->caller, error)))
         return false;
     if (request->goal != REQUEST_EXECUTE) {
         describe(grounding);

@@ -1,2 +1,10 @@
-sources += files('answer.c', 'cases.c', 'ground.c', 'inquiry.c', 'lone.c', 'proofread.c',
-  'signature.c')
+sources += files(
+  'answer.c',
+  'cases.c',
+  'fetch.c',
+  'ground.c',
+  'inquiry.c',
+  'lone.c',
+  'proofread.c',
+  'signature.c',
+)

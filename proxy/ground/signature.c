@@ -3,7 +3,6 @@
 #include "protocol/values/codec.h"
 
 #define SQLSTATE_UNDEFINED_COLUMN "42703"
-#define SQLSTATE_UNDEFINED_FUNCTION "42883"
 
 static const struct column verdict_columns[] = {
     [OUTPUT_VERDICT] = {{"verdict", 7}, TYPE_TEXT},

@@ -85,15 +85,6 @@ void watch_login(struct worker *worker, const struct login_outcome *outcome)
     audit_add(instruments->audit, worker->index, &entry);
 }
 
-/* That of the first check that came to the verdict without passing, or else of the first check. */
-static const char *decisive_source(const struct trial *trial, enum verdict verdict)
-{
-    for (const struct probe *probe = trial->probes; probe < trial->probes + trial->count; probe++)
-        if (probe->outcome > OUTCOME_PASS && probe_verdict(probe) == verdict)
-            return probe->check->source;
-    return trial->probes->check->source;
-}
-
 void watch_verdict(struct worker *worker, const struct caller *caller, const struct trial *trial,
                    int64_t took_us)
 {
@@ -102,16 +93,17 @@ void watch_verdict(struct worker *worker, const struct caller *caller, const str
     bool configured = rules_find(caller->config->rules, slice_of(rule->name)) == rule;
     struct account *account = book_find(&instruments->rules, configured ? rule->name : "");
     enum verdict verdict = trial_verdict(trial);
+    const struct probe *cause = trial_cause(trial, verdict);
     struct audit_entry entry = entry_for(caller, "verdict", verdict_names[verdict], took_us);
     struct buffer reason = {0};
 
     counter_add(&book_page(&instruments->rules, account, worker->index)[verdict], 1);
-    if (verdict != VERDICT_ALLOW || trial_is_excused(trial)) {
+    if (verdict != VERDICT_ALLOW || cause) {
         loop_lend(worker->loop, &reason);
         trial_put_reason(trial, &reason);
     }
     if (trial->count)
-        entry.texts[ENTRY_SOURCE] = slice_of(decisive_source(trial, verdict));
+        entry.texts[ENTRY_SOURCE] = slice_of((cause ? cause : trial->probes)->check->source);
     entry.texts[ENTRY_RULE] = slice_of(rule->name);
     entry.texts[ENTRY_MODE] = slice_of(rule->monitor ? "monitor" : NULL);
     entry.texts[ENTRY_REASON] = buffer_slice(&reason);
