@@ -28,22 +28,21 @@ static const char *hint_for(struct slice line)
     return "";
 }
 
-/* What libyaml misreads as the start of a value, it finds fault with only on the next line. */
-static unsigned find_cause(struct slice text, unsigned line, struct error *error)
+/* What libyaml misreads as the start of a value, it finds fault with only further down. */
+static unsigned find_cause(struct slice text, unsigned faulty, struct error *error)
 {
-    struct slice above = SLICE("");
-    for (unsigned i = 1; i < line; i++)
-        above = text_take_line(&text);
-    struct slice faulty = text_take_line(&text);
-    if (!text_check_visible(faulty, error))
-        return line;
-    if (!text_check_visible(above, error))
-        return line - 1;
-    if (slice_starts(slice_trim(above), "//") || slice_starts(slice_trim(faulty), "//"))
-        error_hint(error, "A comment starts with #, not //.");
-    else
-        error_hint(error, "%s", hint_for(faulty));
-    return line;
+    struct slice words = SLICE("");
+    for (unsigned line = 1; line <= faulty; line++) {
+        words = text_take_line(&text);
+        if (slice_starts(slice_trim(words), "//")) {
+            error_hint(error, "A comment starts with #, not //.");
+            return line;
+        }
+        if (line + 1 >= faulty && !text_check_visible(words, error))
+            return line;
+    }
+    error_hint(error, "%s", hint_for(words));
+    return faulty;
 }
 
 unsigned syntax_explain(const yaml_parser_t *parser, struct slice text, struct error *error)

@@ -145,6 +145,20 @@ static bool note_concealed(struct source *source, const struct node *written, co
            pairs_set(&source->concealed, slice_of(value), slice_of(written->text));
 }
 
+/* Where items and their texts do not pair off, any may have come from the first reference. */
+static bool note_items(struct source *source, const struct node *written,
+                       const struct strings *list)
+{
+    const struct node *first = origin_refers(written) ? written : NULL;
+    for (size_t i = 0; !first && i < written->count; i++)
+        first = origin_refers(&written->children[i]) ? &written->children[i] : NULL;
+    bool paired = list->count == written->count;
+    for (size_t i = 0; first && i < list->count; i++)
+        if (!note_concealed(source, paired ? &written->children[i] : first, list->items[i]))
+            return false;
+    return true;
+}
+
 /* Secrets are left out: no driver quotes one, and a gap in a known message would give it away. */
 static bool note_variables(struct source *source, const struct field *field,
                            const struct node *written)
@@ -152,19 +166,7 @@ static bool note_variables(struct source *source, const struct field *field,
     const void *slot = (const char *)source + field->offset;
     if (field->type == FIELD_TEXT || field->type == FIELD_FILE)
         return note_concealed(source, written, *(char *const *)slot);
-    if (field->type != FIELD_LIST || !written)
-        return true;
-    /* An empty item is dropped, so any item may be the value of the first reference. */
-    const struct node *referring = written;
-    for (size_t i = 0; i < written->count && !origin_refers(referring); i++)
-        referring = &written->children[i];
-    const struct strings *list = slot;
-    bool ok = true;
-    for (size_t i = 0; i < list->count; i++)
-        ok &= note_concealed(source,
-                             list->count == written->count ? &written->children[i] : referring,
-                             list->items[i]);
-    return ok;
+    return field->type != FIELD_LIST || !written || note_items(source, written, slot);
 }
 
 static bool fill(struct source *source, const struct node *map, struct faults *faults)

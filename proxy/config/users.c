@@ -89,6 +89,7 @@ static void check_sources(const struct loading *loading, const struct user *user
                           const struct node *written)
 {
     const struct config *config = loading->config;
+    const char *reference = origin_shown(written, NULL);
     for (size_t i = 0; i < user->sources.count; i++) {
         if (config_source(config, slice_of(user->sources.items[i])))
             continue;
@@ -96,7 +97,7 @@ static void check_sources(const struct loading *loading, const struct user *user
         for (size_t j = 0; j < config->source_count && loading->faults->count < ADVISED_FAULTS; j++)
             names_add(&names, config->sources[j]->name);
         names_refuse(&names, loading->faults, written->line, "source",
-                     origin_shown(written, user->sources.items[i]));
+                     reference ? reference : user->sources.items[i]);
     }
 }
 

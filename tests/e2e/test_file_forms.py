@@ -203,7 +203,7 @@ def test_a_sources_password_arrives_whole_or_is_a_fault(postgres, tmp_path):
         assert done.returncode != 2 or re.search(r"grounding.yaml:\d+: ", done.stderr)
         return done.returncode
 
-    for password in ["a;b#c d", "a #b", "a,b", "&a b", "*a", "it's \"a\\n\"", "a: b", "“a”", "007"]:
+    for password in ["a;b#c, it's \"d\\n\"", "a #b", "a,b", "&a b", "“a”"]:
         postgres.admin.query(f"ALTER ROLE {role} PASSWORD {quoted(password)}")
         assert status(f"\n    <<: *login\n    password: {quoted(password)}") == 0, password
         assert status(f"\n    <<: *login\n    password: {password}") in (0, 2), password

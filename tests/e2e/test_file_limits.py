@@ -115,3 +115,8 @@ def test_ten_thousand_users_sources_and_rules(faults_in):
     assert faults_in(ini=each("[user u#]\nauth = trust\nsources = s#\n"),
                      yaml="sources:\n" + each(f"  s#: {SOURCE}\n"),
                      rules="rules:\n  r: {policy: a > 1}\n" + each(rule)) == []
+
+
+def test_a_list_of_a_million_items(faults_in):
+    names = "f," * 1_000_000
+    assert faults_in(yaml=f"sources: {{s: {SOURCE[:-1]}, deny_functions: '{names}'}}}}") == []
