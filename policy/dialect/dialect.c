@@ -130,14 +130,6 @@ static bool refuse(struct slice what, const char *hint, struct error *error)
     return error_hint(error, "%s", hint);
 }
 
-static bool refuse_syntax(const struct lexeme *lexeme, struct error *error)
-{
-    if (lexeme->kind == LEXEME_END)
-        return error_set(error, SQLSTATE_SYNTAX, "syntax error at end of input");
-    return error_set(error, SQLSTATE_SYNTAX, "syntax error at or near \"%.*s\"",
-                     SLICE_ARGS(lexeme->text));
-}
-
 static bool check_lexeme(const struct lexeme *lexeme, struct error *error)
 {
     if (lexeme->kind == LEXEME_EXECUTABLE)
@@ -158,7 +150,7 @@ static bool refuse_opening(const struct grammar *grammar, struct scanner scanner
     if (!check_lexeme(&scanner.current, error))
         return false;
     if (!lexeme_among(&scanner.current, other_verbs)) {
-        refuse_syntax(&scanner.current, error);
+        lexeme_refuse(&scanner.current, error);
         return error_hint(error, "%s", grammar->hint);
     }
     for (size_t i = 0; i < scanner.current.text.size; i++)
@@ -259,11 +251,11 @@ static bool check_body(struct scanner scanner, struct error *error)
             !dialect_check_function(scanner.dialect, lexeme_name(&last), error))
             return false;
         if (is_doubtful(&last, lexeme))
-            return refuse_syntax(lexeme, error);
+            return lexeme_refuse(lexeme, error);
         qualified = lexeme_is_name(&last) && joined && lexeme_is(lexeme, ".");
         last = scanner_take(&scanner);
     }
-    return !scanner.current.commented || refuse_syntax(&scanner.current, error);
+    return !scanner.current.commented || lexeme_refuse(&scanner.current, error);
 }
 
 static bool reads_catalog(const struct scanner *scanner)

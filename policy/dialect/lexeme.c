@@ -52,3 +52,11 @@ uint16_t lexeme_parameter(const struct lexeme *lexeme)
         number = number * 10 + (unsigned)(lexeme->text.data[at] - '0');
     return number <= UINT16_MAX ? (uint16_t)number : 0;
 }
+
+bool lexeme_refuse(const struct lexeme *lexeme, struct error *error)
+{
+    if (lexeme->kind == LEXEME_END)
+        return error_set(error, SQLSTATE_SYNTAX, "syntax error at end of input");
+    return error_set(error, SQLSTATE_SYNTAX, "syntax error at or near \"%.*s\"",
+                     SLICE_ARGS(lexeme->text));
+}

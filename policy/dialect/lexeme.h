@@ -1,6 +1,7 @@
 /* A word, literal or symbol of SQL text, and the ways to compare one. */
 #pragma once
 
+#include "protocol/error.h"
 #include "protocol/slice.h"
 
 enum lexeme_kind {
@@ -26,7 +27,7 @@ struct lexeme {
 
 /* Each ignores ASCII letter case. A list has one space between its items. */
 bool name_equal(struct slice a, struct slice b);
-bool name_leads(struct slice name, const char *list);
+bool name_leads(struct slice name, const char *list); /* it is the first item */
 bool name_among(struct slice name, const char *list);
 
 /* A symbol, or a word without quotes. */
@@ -62,3 +63,5 @@ static inline bool lexeme_among(const struct lexeme *lexeme, const char *list)
 struct slice lexeme_name(const struct lexeme *lexeme);
 /* The n of $n, or 0 if it is out of range. */
 uint16_t lexeme_parameter(const struct lexeme *lexeme);
+/* Reports a syntax error at it, and returns false. */
+bool lexeme_refuse(const struct lexeme *lexeme, struct error *error);

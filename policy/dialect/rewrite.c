@@ -188,7 +188,7 @@ static bool refuse_cast(struct error *error)
 
 static bool refuse_placeholder(const struct lexeme *lexeme, struct error *error)
 {
-    error_set(error, SQLSTATE_SYNTAX, "syntax error at or near \"%.*s\"", SLICE_ARGS(lexeme->text));
+    lexeme_refuse(lexeme, error);
     return error_hint(error, "Write parameters as $1, $2 and so on.");
 }
 

@@ -31,7 +31,7 @@ static inline bool continues_word(char c)
 
 static inline bool continues_number(char c)
 {
-    return is_digit(c) || is_letter(c) || c == '.';
+    return is_alphanumeric(c) || c == '.';
 }
 
 /* To a server that does not skip a vertical tab, it is a syntax error. */
@@ -371,10 +371,8 @@ bool scanner_split(enum dialect dialect, struct slice *rest, struct slice *text)
         return false;
 
     const char *start = scanner.current.gap.data;
-    if (!memchr(start, ';', (size_t)(scanner.end - start))) {
-        scanner.at = scanner.end;
-        scanner_advance(&scanner);
-    }
+    if (!memchr(start, ';', (size_t)(scanner.end - start)))
+        scanner.at = scanner.end; /* there is nothing to look for */
     while (scanner.current.kind != LEXEME_END && !lexeme_is(&scanner.current, ";"))
         scanner_advance(&scanner);
     *text = (struct slice){start, (size_t)(scanner.current.text.data - start)};

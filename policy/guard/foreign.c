@@ -46,7 +46,7 @@ enum claim {
     CLAIM_REFUSED,
 };
 
-static enum claim judge_own(struct judge *judge, const struct tree *tree)
+static enum claim judge_parsed(struct judge *judge, const struct tree *tree)
 {
     const struct tree_node *statement =
         tree_first(tree_get(tree_only(tree_get(tree->nodes, "stmts")), "stmt"));
@@ -56,6 +56,20 @@ static enum claim judge_own(struct judge *judge, const struct tree *tree)
     if (grammar_judge(judge, statement))
         return is_own(judge) ? CLAIM_ALLOWED : CLAIM_NONE;
     return CLAIM_REFUSED;
+}
+
+/* What PostgreSQL's grammar cannot read is the dialect's, unless only memory was lacking. */
+static enum claim judge_own(struct judge *judge, struct slice text)
+{
+    enum claim claim = CLAIM_NONE;
+    struct tree tree;
+
+    if (grammar_parse(judge, text, &tree))
+        claim = judge_parsed(judge, &tree);
+    else if (strcmp(judge->error->sqlstate, SQLSTATE_OUT_OF_MEMORY) == 0)
+        claim = CLAIM_REFUSED;
+    tree_clear(&tree);
+    return claim;
 }
 
 /* SELECT 1, perhaps with a label. */
@@ -74,12 +88,8 @@ bool foreign_judge(struct judge *judge)
 {
     enum dialect dialect = judge->options->dialect;
     struct slice text = judge->statement.text;
-    enum claim claim = CLAIM_NONE;
-    struct tree tree = {0};
+    enum claim claim = may_be_own(text) ? judge_own(judge, text) : CLAIM_NONE;
 
-    if (may_be_own(text) && grammar_parse(judge, text, &tree))
-        claim = judge_own(judge, &tree);
-    tree_clear(&tree);
     if (claim != CLAIM_NONE)
         return claim == CLAIM_ALLOWED;
 

@@ -1,6 +1,9 @@
 /*
  * What the guard's files share. Functions that return bool return false to refuse the statement,
  * with the reason in `judge->error`.
+ *
+ * guard.c hands PostgreSQL's text to grammar.c, which has parser.c and tree.c make a tree of it; to
+ * tokens.c if only a newer server can parse it; and SQLite's and MySQL's to foreign.c.
  */
 #pragma once
 

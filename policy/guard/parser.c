@@ -9,8 +9,10 @@
 #include "policy/guard/guard.h"
 
 #include <setjmp.h>
+#include <stdlib.h>
 
 enum {
+    SET_UP_BYTES = 32 << 10,
     RAW_PARSE_DEFAULT = 0,
     ERRCODE_OUT_OF_MEMORY = 5 | 3 << 6 | 2 << 12, /* 53200, in six bits a character */
 };
@@ -27,7 +29,6 @@ struct error_data {
     const char *message;
 };
 
-/* NOLINTBEGIN(readability-identifier-naming) */
 extern _Thread_local sigjmp_buf *PG_exception_stack;
 extern _Thread_local void *error_context_stack;
 extern _Thread_local void *CurrentMemoryContext;
@@ -41,7 +42,6 @@ int geterrcode(void);
 int geterrposition(void);
 struct error_data *CopyErrorData(void);
 void FlushErrorState(void);
-/* NOLINTEND(readability-identifier-naming) */
 
 /* Copying the message can run out of memory, and then this is called again. */
 static void take_error(void *context, struct error *error)
@@ -55,6 +55,19 @@ static void take_error(void *context, struct error *error)
         error_no_memory(error);
     }
     FlushErrorState();
+}
+
+/* A thread's first parse sets up what errors need, and cannot report a failure to do so. */
+static bool check_set_up(struct error *error)
+{
+    if (TopMemoryContext)
+        return true;
+
+    void *volatile room = malloc(SET_UP_BYTES);
+    bool found = room != NULL;
+
+    free(room);
+    return found || error_no_memory(error);
 }
 
 static char *parse(const char *text, struct error *error)
@@ -116,5 +129,5 @@ char *parser_to_json(const char *text, struct error *error)
 {
     if (may_be_past_bounds(slice_of(text)) && !check_bounds(slice_of(text), error))
         return NULL;
-    return parse(text, error);
+    return check_set_up(error) ? parse(text, error) : NULL;
 }

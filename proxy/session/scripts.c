@@ -76,7 +76,7 @@ struct judged *scripts_find(struct scripts *scripts, struct slice text,
 }
 
 /* Only a guess at its speed. Unlike an outline, it tells a long list from a short one. */
-static uint64_t shape_of(struct slice text)
+static uint64_t guess_shape(struct slice text)
 {
     uint64_t shape = text.size / SHAPED_BYTES;
     size_t size = text.size < SHAPED_BYTES ? text.size : SHAPED_BYTES;
@@ -104,8 +104,8 @@ static struct judged *shelve(struct scripts *scripts, struct shelf *shelf, struc
     while (scripts->count == SCRIPTS_MOST ||
            (scripts->count && scripts->bytes + script->bytes + outline.size > SCRIPTS_MOST_BYTES))
         evict_oldest(scripts);
-    *judged =
-        (struct judged){script, .shape = shape_of(script->text), .references = 1, .shelf = shelf};
+    *judged = (struct judged){script, .shape = guess_shape(script->text), .references = 1,
+                              .shelf = shelf};
     if (!table_add(&shelf->texts, &judged->by_text, script->text)) {
         judged_release(judged);
         return NULL;
