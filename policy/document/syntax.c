@@ -51,11 +51,12 @@ unsigned syntax_explain(const yaml_parser_t *parser, struct slice text, struct e
         error_no_memory(error);
         return 0;
     }
-    error_set(error, SQLSTATE_SYNTAX, "invalid YAML: %s", parser->problem);
     if (parser->error == YAML_READER_ERROR) {
+        error_set(error, SQLSTATE_SYNTAX, "invalid YAML: a control character, or another encoding");
         error_hint(error, "Save the text as UTF-8.");
         return line_at(text, parser->problem_offset);
     }
+    error_set(error, SQLSTATE_SYNTAX, "invalid YAML: %s", parser->problem);
     if (parser->context && parser->context_mark.line != parser->problem_mark.line)
         error_detail(error, "This was %s that starts on line %zu.", parser->context,
                      parser->context_mark.line + 1);
