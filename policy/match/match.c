@@ -52,7 +52,7 @@ static bool add_items(struct binder *binder, struct json_object *list)
 static bool add_choices(struct binder *binder, struct slice text)
 {
     size_t *found = &binder->scope->list_items;
-    /* An item that is itself a list or an object equals nothing that is worth its memory. */
+    /* No lists or objects within it: they equal nothing, and would be kept for each reference. */
     struct exact_json_limits room = {.containers = 1, .items = MATCH_LIST_ITEMS - *found};
     struct json_object *list = NULL;
 

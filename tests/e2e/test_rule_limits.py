@@ -154,7 +154,8 @@ def lite(**keys):
 ], ids=["checks", "query", "path", "body", "retries", "statuses", "offset", "conditions"])
 def test_what_loads(tmp_path, sqlite_path, most, make, fault):
     sources = {"lite": sqlite_source(sqlite_path),
-               "api": {"adapter": "http", "base_url": "http://127.0.0.1:1", "post_paths": ["/search"]}}
+               "api": {"adapter": "http", "base_url": "http://127.0.0.1:1",
+                       "post_paths": ["/search"]}}
     for count, status in ((most, 0), (most + 1, 2)):
         files = Proxy(tmp_path, None, sources, {"r": make(count)})
         done = groundwire("check", "-c", files.ini, timeout=30)

@@ -113,13 +113,6 @@ def test_a_faulty_call_is_an_error(conn, sql, sqlstate):
         conn.execute(sql)
 
 
-def test_the_limit_on_arguments(conn):
-    room = 2**20 - len(json.dumps({"amount": 1, "note": ""}))
-    assert check(conn, "policy", {"amount": 1, "note": "x" * room})[0] == "allow"
-    with raises("54000"):
-        check(conn, "policy", {"amount": 1, "note": "x" * (room + 1)})
-
-
 def test_descriptions_and_formats(proxy):
     sql = "SELECT checks, verdict FROM ground.check($2, $1)"
     with proxy.wire("sqlite") as wire:

@@ -161,7 +161,8 @@ static bool passes(struct subject *subject, struct match *match, struct slice ce
     size_t described = buffer_size(&wire);
     buffer_put_u16(&wire, 1);
     buffer_put_u32(&wire, cell.data ? (uint32_t)cell.size : UINT32_MAX);
-    buffer_put(&wire, cell);
+    if (cell.data)
+        buffer_put(&wire, cell);
 
     struct slice description = {wire.data + MESSAGE_HEADER_BYTES, described - MESSAGE_HEADER_BYTES};
     bool passed =
