@@ -349,7 +349,7 @@ static void try_dialogue(struct slice input)
 }
 
 static const struct {
-    char letter;
+    uint8_t letter;
     void (*try)(struct slice input);
 } subjects[] = {
     {'e', try_events}, {'h', try_header}, {'r', try_records},
