@@ -9,6 +9,10 @@
 
 enum {
     DIALOGUE_STREAK = 4,
+    STALL_US = 1000,
+    LONGEST_STALL_US = 50000,
+    STALL_PRICE = 30,
+    CREDIT_US = 500000,
     SPARE_COUNT = 256,
     SPARE_BYTES = 16 << 10,
 };
@@ -149,16 +153,34 @@ void loop_stir(struct loop *loop, int fd)
     loop->streak = 0;
 }
 
+/*
+ * On a crowded machine a yield loses a whole time slice, where a sleeper would be woken at once.
+ * Each such stall is paid for by a longer time without lingering, out of a little credit.
+ */
+static _Atomic int64_t crowded_until;
+
+void loop_yield(void)
+{
+    int64_t before = clock_monotonic();
+
+    sched_yield();
+    int64_t stall = clock_monotonic() - before;
+    if (stall < STALL_US)
+        return;
+    int64_t from = crowded_until > before - CREDIT_US ? crowded_until : before - CREDIT_US;
+    crowded_until = from + STALL_PRICE * (stall < LONGEST_STALL_US ? stall : LONGEST_STALL_US);
+}
+
 bool loop_is_lingering(const struct loop *loop)
 {
-    return loop->streak == DIALOGUE_STREAK && !loop->stopping;
+    return loop->streak == DIALOGUE_STREAK && !loop->stopping && clock_monotonic() > crowded_until;
 }
 
 /* Looks for input without sleeping. Any other thread that can run goes first. */
 static void linger(struct loop *loop, int64_t since)
 {
     while (!loop->stirred && !loop->stopping && clock_monotonic() - since < LOOP_LINGER_US) {
-        sched_yield();
+        loop_yield();
         event_base_loop(loop->base, EVLOOP_ONCE | EVLOOP_NONBLOCK);
     }
 }

@@ -1,4 +1,4 @@
-/* One thread's event loop. Only loop_post() may be called from another thread. */
+/* One thread's event loop. Only loop_post() and loop_yield() may be called from another thread. */
 #pragma once
 
 #include "protocol/buffer.h"
@@ -32,6 +32,8 @@ void loop_stop(struct loop *loop);
 void loop_stir(struct loop *loop, int fd);
 /* Whether one client and its Source answer each other so quickly that the loop stays awake. */
 bool loop_is_lingering(const struct loop *loop);
+/* Lets any other thread go first, on behalf of one that lingers. For any thread. */
+void loop_yield(void);
 
 /* Keeps the loop alive for a task that another thread will post to it. */
 void loop_hold(struct loop *loop);

@@ -1,7 +1,5 @@
 #include "adapters/threaded/link.h"
 
-#include <sched.h>
-
 enum {
     NO_SOCKET = -1,
     STACK_BYTES = 8 << 20, /* SQLite recurses over expressions up to 1,000 deep */
@@ -62,7 +60,7 @@ static void linger(const struct threaded_link *link)
     int64_t since = clock_monotonic();
 
     while (link->turn == TURN_IDLE && clock_monotonic() - since < LOOP_LINGER_US)
-        sched_yield();
+        loop_yield();
 }
 
 static bool await_work(struct threaded_link *link)
