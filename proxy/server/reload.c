@@ -8,6 +8,8 @@
 #include "proxy/watch/watch.h"
 #include "runtime/log.h"
 
+#include <malloc.h>
+
 static void answer(struct reload *reload, struct slice reason)
 {
     watch_configuration(reload->staff, reload->applied, reason);
@@ -24,6 +26,8 @@ static void come_home(struct task *task)
 
     log_line(LOG_LEVEL_INFO, "configuration reloaded");
     config_release(reload->config);
+    /* The heaps of a replaced Source's threads would otherwise stay as large as they ever were. */
+    malloc_trim(0);
     loop_release(reload->staff->home);
     reload->applied = true;
     answer(reload, SLICE(""));

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from support.load import (BLOCKED, CLOSED, Load, Relay, cpu_seconds, descriptors, lookup, series,
-                          snapshot, verdicts)
+                          snapshot, threads, verdicts)
 from support.postgres import Postgres
 from support.proxy import PASSWORD, executable
 from support.rules import ORDER, refund, rule
@@ -228,12 +228,11 @@ def test_nobody_reads_the_audit_log_and_the_log(start, postgres, relay):
 def test_reloading_in_a_loop_leaks_nothing(start, postgres):
     proxy = start(postgres.source())
     with no_leak(proxy), Load(proxy.endpoint(), (lookup, series, verdicts)):
-        threads = len(os.listdir(f"/proc/{proxy.process.pid}/task"))
+        before = threads(proxy)
         for turn in range(60):
             proxy.sources["pg"]["connect_timeout"] = 10 + turn // 6
             reload(proxy)
-    wait_until(lambda: len(os.listdir(f"/proc/{proxy.process.pid}/task")) <= threads + POOL_SIZE,
-               "the old Sources' threads end")
+    wait_until(lambda: threads(proxy) <= before + POOL_SIZE, "the old Sources' threads end")
 
 
 def test_a_check_that_waits_to_retry_outlives_its_sources_pool(start_proxy, postgres):

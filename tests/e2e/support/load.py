@@ -336,6 +336,10 @@ def descriptors(proxy):
     return len(os.listdir(f"/proc/{proxy.process.pid}/fd"))
 
 
+def threads(proxy):
+    return len(os.listdir(f"/proc/{proxy.process.pid}/task"))
+
+
 def memory(proxy, field="VmRSS"):
     """Resident bytes; or with "VmHWM", the most that there have been. A sanitizer adds to both."""
     status = Path(f"/proc/{proxy.process.pid}/status").read_text()
