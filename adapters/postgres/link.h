@@ -109,7 +109,11 @@ static inline struct postgres_link *postgres_link_of(struct link *link)
     return (struct postgres_link *)link;
 }
 
-/* login.c: all that uses libpq, and so blocks. */
+/* conninfo.c */
+/* For the caller to free; NULL without memory. With `beside`, it names that connection's server. */
+char *postgres_conninfo(const struct postgres_source *source, PGconn *beside);
+
+/* login.c: all the I/O that libpq does, which blocks. */
 struct link *postgres_connect(struct source *source, struct error *error);
 void postgres_close(struct link *base);
 bool postgres_inspect(struct source *source, struct buffer *report, struct error *error);
