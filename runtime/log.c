@@ -69,15 +69,14 @@ static void *write_backlog(void *argument)
     return argument;
 }
 
-/* Lets the line be written before the caller goes on, perhaps to exit; unless stderr is full. */
-static void await_writer(void)
+void log_flush(void)
 {
     const struct timespec deadline = {.tv_sec = time(NULL) + 2};
 
-    if (poll(&(struct pollfd){STDERR_FILENO, POLLOUT}, 1, 0) > 0)
-        while (backlog.size &&
-               pthread_cond_timedwait(&backlog.emptied, &backlog.lock, &deadline) == 0)
-            continue;
+    pthread_mutex_lock(&backlog.lock);
+    while (backlog.size && pthread_cond_timedwait(&backlog.emptied, &backlog.lock, &deadline) == 0)
+        continue;
+    pthread_mutex_unlock(&backlog.lock);
 }
 
 void log_line(enum log_level level, const char *format, ...)
@@ -96,11 +95,12 @@ void log_line(enum log_level level, const char *format, ...)
     pthread_mutex_lock(&backlog.lock);
     bool has_writer = backlog.size > 0;
     add_line(level, text);
-    if (!has_writer && thread_start(&writer, 0, write_backlog, NULL))
-        has_writer = pthread_detach(writer) == 0;
-    if (has_writer)
-        await_writer();
     pthread_mutex_unlock(&backlog.lock);
-    if (!has_writer)
+    if (!has_writer && thread_start(&writer, 0, write_backlog, NULL))
+        pthread_detach(writer);
+    else if (!has_writer)
         write_backlog(NULL);
+    /* As a rule, the line is out before whatever it tells of can be seen. */
+    if (poll(&(struct pollfd){STDERR_FILENO, POLLOUT}, 1, 0) > 0)
+        log_flush();
 }

@@ -14,3 +14,6 @@ enum log_level {
  * stderr it does not wait: lines are kept, and past 64 KiB dropped and counted.
  */
 void log_line(enum log_level level, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Before an exit: gives the lines that are kept a second or two to be written. */
+void log_flush(void);

@@ -1,4 +1,4 @@
-/* Requests: their queue, their deadlines, and which connection each one gets. */
+/* Requests: their deadlines, their retries, and which connection each one gets. */
 #include "proxy/pool/internal.h"
 
 #include "proxy/watch/watch.h"

@@ -31,8 +31,9 @@ void source_share_free(struct source_share *share);
 const struct pairs *pool_parameters(const struct pool *pool);
 
 /*
- * Queues a request. If it is not done by its deadline, it ends with 57014. One with neither a
- * statement nor a lookup only waits for a connection, and has no replies but an error.
+ * Queues a request for its user's turn. If it is not done by its deadline, it ends with 57014.
+ * With neither a statement nor a lookup, it only waits for a connection, and gets no reply but an
+ * error.
  */
 void pool_submit(struct pool *pool, struct request *request);
 /* Stops a request, with no further callback. Harmless if it is done, or was never submitted. */

@@ -1,6 +1,6 @@
 /*
- * The only state that workers share for a Source: how many connections it has, and who needs one.
- * An idle connection moves to the worker with the best bid, so `pool_size` is a true cap.
+ * All that workers share for a Source, under one lock: how many connections it has, who needs one,
+ * and which are leased. An idle one moves to the best bid, so `pool_size` is a true cap.
  */
 #include "proxy/pool/internal.h"
 
@@ -290,7 +290,7 @@ void share_remove_lease(struct slot *slot)
 }
 
 /* The latest lease of the user who has most; or NULL if some connection has no lease. */
-static struct slot *likeliest_lease(const struct source_share *share)
+static struct slot *lease_to_recall(const struct source_share *share)
 {
     struct slot *found = NULL;
     int count = 0;
@@ -310,25 +310,27 @@ static bool is_owed(const struct tenant *waiter, const struct tenant *holder)
     return waiter->held == 0 || waiter->held + 1 < holder->held;
 }
 
-/* The other half of a deadline is left for the statement that waits. */
-int64_t share_recall(struct pool *pool, const struct tenant *waiter, int64_t now)
+/* Returns the microseconds after which to try again. Half a deadline is left for the waiter. */
+static int64_t recall(struct pool *pool, const struct tenant *waiter, int64_t now)
 {
     struct source_share *share = pool->share;
     int64_t grace = pool->source->timeout_ms * INT64_C(1000) / 2;
-    int64_t left = 0;
+    struct slot *slot = lease_to_recall(share);
 
-    pthread_mutex_lock(&share->lock);
-    if (share->tenants.count > 1) {
-        struct slot *slot = likeliest_lease(share);
-        left = grace;
-        if (slot && is_owed(waiter, slot->tenant))
-            left += CONTAINER_OF(share->leases.next, struct slot, place)->leased_at - now;
-        if (left <= 0) {
-            ring_append(&slot->pool->recalls, &slot->place);
-            poke(slot->pool);
-            left = grace;
-        }
-    }
-    pthread_mutex_unlock(&share->lock);
-    return (left + 999) / 1000;
+    if (!slot || !is_owed(waiter, slot->tenant))
+        return grace;
+    int64_t kept = now - CONTAINER_OF(share->leases.next, struct slot, place)->leased_at;
+    if (kept < grace)
+        return grace - kept;
+    ring_append(&slot->pool->recalls, &slot->place);
+    poke(slot->pool);
+    return grace;
+}
+
+int64_t share_recall(struct pool *pool, const struct tenant *waiter, int64_t now)
+{
+    pthread_mutex_lock(&pool->share->lock);
+    int64_t wait = pool->share->tenants.count > 1 ? recall(pool, waiter, now) : 0;
+    pthread_mutex_unlock(&pool->share->lock);
+    return (wait + 999) / 1000;
 }

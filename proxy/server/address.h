@@ -21,8 +21,7 @@ static inline bool address_is_directory(const struct address *address)
     return address->host[0] == '/';
 }
 
-/* Resolves a host, and refuses one off loopback without TLS. It blocks. Free with freeaddrinfo().
- */
+/* Refuses a host off loopback without TLS. It blocks. Free the result with freeaddrinfo(). */
 struct addrinfo *address_resolve(const struct address *address, bool has_tls, struct error *error);
 
 /* The port of an IPv4 or IPv6 address, in network order. */

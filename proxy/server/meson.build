@@ -1,1 +1,1 @@
-sources += files('address.c', 'listener.c', 'reload.c', 'server.c', 'staff.c')
+sources += files('address.c', 'listener.c', 'reload.c', 'server.c', 'staff.c', 'tour.c')

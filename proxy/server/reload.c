@@ -1,4 +1,3 @@
-/* One task goes from the main thread to each worker and back, so reloads cannot overtake. */
 #include "proxy/server/reload.h"
 
 #include "proxy/pool/pool.h"
@@ -12,53 +11,37 @@
 
 static void answer(struct reload *reload, struct slice reason)
 {
-    watch_configuration(reload->staff, reload->applied, reason);
+    watch_configuration(reload->tour.staff, reload->applied, reason);
     /* A loop that is stopping still runs what is deferred. */
-    if (reload->loop == reload->staff->home)
+    if (reload->loop == reload->tour.staff->home)
         loop_defer(reload->loop, &reload->done);
     else
         loop_post(reload->loop, &reload->done);
 }
 
-static void come_home(struct task *task)
+static void on_toured(struct tour *tour)
 {
-    struct reload *reload = CONTAINER_OF(task, struct reload, step);
+    struct reload *reload = CONTAINER_OF(tour, struct reload, tour);
 
     log_line(LOG_LEVEL_INFO, "configuration reloaded");
     config_release(reload->config);
     /* The heaps of a replaced Source's threads would otherwise stay as large as they ever were. */
     malloc_trim(0);
-    loop_release(reload->staff->home);
     reload->applied = true;
     answer(reload, SLICE(""));
 }
 
-static void visit(struct task *task);
-
-static void move_on(struct reload *reload)
+static void apply(struct tour *tour, struct worker *worker)
 {
-    struct worker *next = staff_worker(reload->staff, reload->workers_reached);
-
-    reload->step.run = next ? visit : come_home;
-    loop_post(next ? next->loop : reload->staff->home, &reload->step);
-}
-
-static void visit(struct task *task)
-{
-    struct reload *reload = CONTAINER_OF(task, struct reload, step);
-    struct worker *worker = staff_worker(reload->staff, reload->workers_reached++);
-
-    config_assign(&worker->config, reload->config);
+    config_assign(&worker->config, CONTAINER_OF(tour, struct reload, tour)->config);
     sessions_reload(worker);
     pools_retire(worker);
-    move_on(reload);
 }
 
 static void refuse(struct reload *reload, const struct faults *faults)
 {
     struct slice rest = buffer_slice(&faults->text);
 
-    log_line(LOG_LEVEL_ERROR, "configuration not reloaded; the old one stays in force");
     for (const char *end; (end = memchr(rest.data, '\n', rest.size));) {
         struct slice line = {rest.data, (size_t)(end - rest.data)};
         log_line(LOG_LEVEL_ERROR, "%.*s", SLICE_ARGS(line));
@@ -66,6 +49,7 @@ static void refuse(struct reload *reload, const struct faults *faults)
     }
     struct buffer reason = {0};
     faults_put_summary(faults, &reason);
+    log_line(LOG_LEVEL_ERROR, "configuration not reloaded; the old one stays in force");
     reload->faults = faults->text;
     answer(reload, buffer_slice(&reason));
     buffer_clear(&reason);
@@ -90,8 +74,8 @@ static struct config *prepare(struct staff *staff, struct faults *faults)
 
 static void begin(struct task *task)
 {
-    struct reload *reload = CONTAINER_OF(task, struct reload, step);
-    struct staff *staff = reload->staff;
+    struct reload *reload = CONTAINER_OF(task, struct reload, begin);
+    struct staff *staff = reload->tour.staff;
     struct faults faults = {0};
 
     reload->config = prepare(staff, &faults);
@@ -100,12 +84,12 @@ static void begin(struct task *task)
         return;
     }
     config_assign(&staff->config, reload->config);
-    loop_hold(staff->home);
-    move_on(reload);
+    tour_start(&reload->tour);
 }
 
 void reload_request(struct staff *staff, struct reload *reload)
 {
-    *reload = (struct reload){reload->loop, reload->done, .staff = staff, .step.run = begin};
-    loop_post(staff->home, &reload->step);
+    *reload = (struct reload){reload->loop, reload->done, .begin.run = begin,
+                              .tour = {staff, apply, on_toured}};
+    loop_post(staff->home, &reload->begin);
 }

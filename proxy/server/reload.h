@@ -1,23 +1,19 @@
 /* Replacing the configuration of a running server, all or nothing. */
 #pragma once
 
-#include "runtime/loop.h"
-
-struct staff;
+#include "proxy/server/tour.h"
 
 /* Set `loop` and `done` on a zeroed struct, and keep it and the loop alive until `done` has run. */
 struct reload {
     struct loop *loop;
-    struct task
-        done; /* posted to `loop` once every worker has the new configuration, or none will */
+    struct task done; /* posted to `loop` once every worker has the new one, or none will */
     bool applied;
     struct buffer faults; /* unless applied, a line for each; the asker clears it */
 
     /* The rest is for reload.c. */
-    struct staff *staff;
-    struct task step;
+    struct task begin;
+    struct tour tour;
     struct config *config;
-    unsigned workers_reached;
 };
 
 /* Reads the files again, on the main thread, and logs the outcome. From any thread. */

@@ -115,6 +115,7 @@ static void finish(struct server *server)
         return;
     /* A thread is blocked in a Source's driver, and nothing that it uses can be freed. */
     log_line(LOG_LEVEL_ERROR, "exiting without waiting longer for a source that does not answer");
+    log_flush();
     _exit(EXIT_FAILURE);
 }
 
@@ -215,5 +216,6 @@ void server_free(struct server *server)
         event_free(server->patience);
     loop_free(server->loop);
     free(server);
+    log_flush();
     alarm(0);
 }

@@ -13,7 +13,7 @@ enum {
     JUDGE_STACK_BYTES = WORKER_STACK_BYTES + GUARD_STACK_PER_BYTE * LIMIT_STATEMENT_BYTES,
 };
 
-struct errand {
+struct summons {
     struct task task;
     struct worker *worker;
 };
@@ -24,7 +24,7 @@ struct seat {
     pthread_t thread;
     bool running;
     atomic_int connections;
-    struct errand errands[ORDER_COUNT];
+    struct summons summonses[ORDER_COUNT];
 };
 
 static void discharge(struct staff *staff)
@@ -107,7 +107,7 @@ static void assign(void *context, const struct peer *peer)
 
 static void drain(struct task *task)
 {
-    struct worker *worker = CONTAINER_OF(task, struct errand, task)->worker;
+    struct worker *worker = CONTAINER_OF(task, struct summons, task)->worker;
 
     if (worker->index == 0)
         listeners_close(&worker->staff->listeners);
@@ -119,12 +119,12 @@ static void drain(struct task *task)
 
 static void force(struct task *task)
 {
-    sessions_drain(CONTAINER_OF(task, struct errand, task)->worker, true);
+    sessions_drain(CONTAINER_OF(task, struct summons, task)->worker, true);
 }
 
 static void finish(struct task *task)
 {
-    struct worker *worker = CONTAINER_OF(task, struct errand, task)->worker;
+    struct worker *worker = CONTAINER_OF(task, struct summons, task)->worker;
 
     pools_close(worker);
     loop_stop(worker->loop);
@@ -140,9 +140,9 @@ void staff_order(struct staff *staff, enum order order)
 
     staff->draining = true;
     for (struct seat *seat = staff->seats; seat < staff->seats + staff->size; seat++) {
-        seat->errands[order] = (struct errand){{.run = duties[order]}, &seat->worker};
+        seat->summonses[order] = (struct summons){{.run = duties[order]}, &seat->worker};
         if (seat->running)
-            loop_post(seat->worker.loop, &seat->errands[order].task);
+            loop_post(seat->worker.loop, &seat->summonses[order].task);
     }
 }
 

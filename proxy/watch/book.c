@@ -2,11 +2,11 @@
 
 #include <stdlib.h>
 
-void book_init(struct book *book, unsigned workers, size_t counters)
+void book_init(struct book *book, unsigned pages, size_t counters)
 {
     size_t line = CACHE_LINE_BYTES / sizeof(counter);
 
-    book->workers = workers;
+    book->pages = pages;
     book->width = (counters + line - 1) / line * line;
 }
 
@@ -35,7 +35,7 @@ struct account *book_find(const struct book *book, const char *name)
 
 struct account *book_open(struct book *book, const char *name)
 {
-    size_t size = sizeof(struct account) + book->workers * book->width * sizeof(counter);
+    size_t size = sizeof(struct account) + book->pages * book->width * sizeof(counter);
     struct account *account = book_find(book, name);
 
     if (account || !(account = aligned_alloc(CACHE_LINE_BYTES, size)))
@@ -55,7 +55,7 @@ struct account *book_open(struct book *book, const char *name)
 void book_total(const struct book *book, struct account *account, size_t count, uint64_t *totals)
 {
     memset(totals, 0, count * sizeof *totals);
-    for (unsigned worker = 0; account && worker < book->workers; worker++)
+    for (unsigned page = 0; account && page < book->pages; page++)
         for (size_t i = 0; i < count; i++)
-            totals[i] += book_page(book, account, worker)[i];
+            totals[i] += book_page(book, account, page)[i];
 }

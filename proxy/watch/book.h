@@ -1,6 +1,6 @@
 /*
- * Counters by name, which outlast any configuration. Each worker has its own copy of every counter,
- * so counting takes no lock. Only the main thread opens accounts, and none is ever closed.
+ * Counters by name, which outlast any configuration. Each thread counts on a page of its own, so
+ * that takes no lock. Only the main thread opens accounts, and none is ever closed.
  */
 #pragma once
 
@@ -25,14 +25,14 @@ struct account {
 };
 
 struct book {
-    unsigned workers;
-    size_t width; /* counters in each worker's copy */
+    unsigned pages;
+    size_t width; /* counters on each page */
     struct account *newest;
     struct account *_Atomic buckets[BOOK_BUCKETS];
 };
 
 /* On a zeroed book. */
-void book_init(struct book *book, unsigned workers, size_t counters);
+void book_init(struct book *book, unsigned pages, size_t counters);
 void book_clear(struct book *book);
 
 /* The account of that name, or NULL. */
@@ -40,10 +40,10 @@ struct account *book_find(const struct book *book, const char *name);
 /* The same, made if need be. NULL without memory. */
 struct account *book_open(struct book *book, const char *name);
 
-/* One worker's counters, which only it may change. */
-static inline counter *book_page(const struct book *book, struct account *account, unsigned worker)
+/* One thread's counters, which only it may change. */
+static inline counter *book_page(const struct book *book, struct account *account, unsigned page)
 {
-    return account->counters + worker * book->width;
+    return account->counters + page * book->width;
 }
 
 static inline void counter_add(counter *place, uint64_t amount)
@@ -52,5 +52,5 @@ static inline void counter_add(counter *place, uint64_t amount)
                           memory_order_relaxed);
 }
 
-/* Sums the first `count` counters over the workers. A NULL account gives zeros. */
+/* Sums the first `count` counters over the pages. A NULL account gives zeros. */
 void book_total(const struct book *book, struct account *account, size_t count, uint64_t *totals);

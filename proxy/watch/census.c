@@ -1,7 +1,3 @@
-/*
- * One task goes round: from the asker to the main thread, through the workers, and back the same
- * way. The main loop is held meanwhile, so no worker is told to finish before its turn.
- */
 #include "proxy/watch/census.h"
 
 #include "proxy/server/staff.h"
@@ -24,19 +20,16 @@ static void deliver(struct task *task)
     free(pools);
 }
 
-static void come_home(struct task *task)
+static void on_toured(struct tour *tour)
 {
-    struct census *census = CONTAINER_OF(task, struct census, step);
+    struct census *census = CONTAINER_OF(tour, struct census, tour);
 
-    loop_release(census->staff->home);
     pass_on(census, census->loop, deliver);
 }
 
-static void visit_worker(struct task *task)
+static void count(struct tour *tour, struct worker *worker)
 {
-    struct census *census = CONTAINER_OF(task, struct census, step);
-    struct worker *worker = staff_worker(census->staff, census->visited++);
-    struct worker *next = staff_worker(census->staff, census->visited);
+    struct census *census = CONTAINER_OF(tour, struct census, tour);
 
     for (size_t i = 0; i < census->config->source_count; i++) {
         struct pool_facts facts = pool_facts_of(worker, census->config->sources[i]);
@@ -46,15 +39,14 @@ static void visit_worker(struct task *task)
     }
     if (census->visit)
         census->visit(census, worker);
-    pass_on(census, next ? next->loop : census->staff->home, next ? visit_worker : come_home);
 }
 
 static void set_out(struct task *task)
 {
     struct census *census = CONTAINER_OF(task, struct census, step);
 
-    loop_hold(census->staff->home);
-    pass_on(census, staff_worker(census->staff, 0)->loop, visit_worker);
+    census->tour = (struct tour){census->staff, count, on_toured};
+    tour_start(&census->tour);
 }
 
 bool census_start(struct census *census)

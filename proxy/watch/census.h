@@ -2,6 +2,7 @@
 #pragma once
 
 #include "proxy/pool/pool.h"
+#include "proxy/server/tour.h"
 
 /* Set the first five on a zeroed census, and keep it alive until `done` is called. */
 struct census {
@@ -13,8 +14,8 @@ struct census {
 
     struct pool_facts *pools; /* for each Source of `config`; valid until `done` returns */
 
-    struct task step;
-    unsigned visited;
+    struct task step; /* to the main thread, and back */
+    struct tour tour;
 };
 
 /* Fails only without memory. */

@@ -1,7 +1,4 @@
-/*
- * The life of the operator's instruments, on the main thread. They are kept in the staff's member
- * `struct instruments *instruments`, which starts NULL. A worker needs no member of its own.
- */
+/* The life of the operator's instruments, which the staff keeps. On the main thread. */
 #pragma once
 
 #include "proxy/config/config.h"

@@ -61,8 +61,8 @@ static int64_t last_check(const struct book *book, struct account *account)
 {
     uint64_t latest = 0;
 
-    for (unsigned worker = 0; worker < book->workers; worker++) {
-        uint64_t check = book_page(book, account, worker)[SOURCE_LAST_CHECK];
+    for (unsigned page = 0; page < book->pages; page++) {
+        uint64_t check = book_page(book, account, page)[SOURCE_LAST_CHECK];
         latest = check > latest ? check : latest;
     }
     return (int64_t)latest;

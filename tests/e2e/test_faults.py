@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from support.endpoint import raises
 from support.load import (BLOCKED, CLOSED, Load, Relay, cpu_seconds, descriptors, lookup, series,
                           snapshot, threads, verdicts)
 from support.postgres import Postgres
@@ -219,10 +220,14 @@ def test_nobody_reads_the_audit_log_and_the_log(start, postgres, relay):
                 relay.cut_after(0)
                 wait_until(lambda: relay.cuts, "a connection fails")
             reload(proxy)
+            proxy.rules |= {f"{'r' * 80}{number}": {"unknown": 1} for number in range(500)}
+            with raises("F0000"):
+                reload(proxy)
         process.terminate()
         log = pipe.read().decode()
     assert process.wait(PATIENCE) == 0, log
     assert "configuration reloaded" in log and '"event":"verdict"' in log
+    assert "lines of this log were dropped" in log
 
 
 def test_reloading_in_a_loop_leaks_nothing(start, postgres):

@@ -81,6 +81,14 @@ def assert_package_is_whole(deb, root):
     assert links and all((manual / link).exists() for link in links)
 
 
+def assert_is_hardened(program):
+    elf = run("readelf", "--wide", "--program-headers", "--dynamic", "--dyn-syms", program).stdout
+    for sign in (r"Flags:.* PIE", "GNU_RELRO", "BIND_NOW", r"GNU_STACK.* RW ", "__stack_chk_fail",
+                 "__vsnprintf_chk"):
+        assert re.search(sign, elf), sign
+    assert not re.search("TEXTREL|RPATH|RUNPATH", elf)
+
+
 def assert_unit_is_sound(root):
     unit = root / "lib/systemd/system/groundwire.service"
     unit.write_text(unit.read_text().replace("=/usr/bin/groundwire", f"={root}/usr/bin/groundwire"))
@@ -100,6 +108,7 @@ def test_both_installations_run_the_demo_and_serve_postgres(tmp_path, postgres):
     root = tmp_path / "deb"
     run("dpkg-deb", "--raw-extract", deb, root)
     assert_package_is_whole(deb, root)
+    assert_is_hardened(root / "usr/bin/groundwire")
     assert_unit_is_sound(root)
     assert_checks(root / "usr", root / "etc/groundwire")
     assert_runs_the_demo_and_serves(root / "usr", postgres)

@@ -378,6 +378,17 @@ def test_any_text_makes_one_valid_line(start, postgres):
     assert (long["statement"], long["truncated"]) == ("DELETE FROM t WHERE a = ?", True)
 
 
+def test_the_longest_statement_that_is_audited_whole(start):
+    proxy = start()
+    with proxy.wire() as wire:
+        for size in (16384, 16385):
+            assert wire.simple("DELETE FROM t WHERE a = 1 OR".ljust(size - 1) + "b").error
+    proxy.stop()
+    whole, cut = having(audit(proxy), event="refusal")
+    assert whole["statement"].endswith("b") and "truncated" not in whole
+    assert (cut["statement"], cut["truncated"]) == ("DELETE FROM t WHERE a = ?", True)
+
+
 def test_audit_log_is_reopened_even_by_a_failed_reload(start):
     proxy = start()
     show(proxy, "POOLS")
