@@ -19,6 +19,35 @@ struct watch {
     struct watch *next;
 };
 
+/* libcurl overlooks some failed allocations: it may send a URL without its query, for one. */
+static _Thread_local bool starved;
+
+static void *noted(void *memory)
+{
+    starved |= !memory;
+    return memory;
+}
+
+static void *noted_malloc(size_t size)
+{
+    return noted(malloc(size));
+}
+
+static void *noted_calloc(size_t count, size_t size)
+{
+    return noted(calloc(count, size));
+}
+
+static void *noted_realloc(void *memory, size_t size)
+{
+    return noted(realloc(memory, size));
+}
+
+static char *noted_strdup(const char *text)
+{
+    return noted(strdup(text));
+}
+
 static void end(struct transfer *transfer, CURLcode code)
 {
     /* libcurl takes a connection that closes among the headers for a reply without a body. */
@@ -44,11 +73,13 @@ static void on_ready(evutil_socket_t fd, short what, void *argument)
     if (what & EV_READ)
         loop_stir(transfer->loop, fd);
     /* The timer's descriptor is -1, which is CURL_SOCKET_TIMEOUT. */
+    starved = false;
     curl_multi_socket_action(transfer->multi, fd, flags, &count);
     const CURLMsg *message = curl_multi_info_read(transfer->multi, &count);
-    if (message)
-        end(transfer, message->data.result);
-    if (was_active && (message || transfer->body_bytes > had))
+    bool ended = message || (starved && was_active);
+    if (ended)
+        end(transfer, starved ? CURLE_OUT_OF_MEMORY : message->data.result);
+    if (was_active && (ended || transfer->body_bytes > had))
         transfer->progressed(transfer);
 }
 
@@ -90,7 +121,7 @@ static int on_socket(CURL *easy, curl_socket_t fd, int wish, void *argument, voi
 
     (void)easy, (void)unused;
     forget_socket(transfer, fd);
-    struct watch *watch = wish == CURL_POLL_REMOVE ? NULL : malloc(sizeof *watch);
+    struct watch *watch = wish == CURL_POLL_REMOVE ? NULL : noted_malloc(sizeof *watch);
     if (!watch)
         return 0;
     int what = (wish & CURL_POLL_IN ? EV_READ : 0) | (wish & CURL_POLL_OUT ? EV_WRITE : 0);
@@ -256,7 +287,8 @@ static bool set_options(struct transfer *transfer, const struct exchange *exchan
 
 static void start_library(void)
 {
-    curl_global_init(CURL_GLOBAL_DEFAULT);
+    curl_global_init_mem(CURL_GLOBAL_DEFAULT, noted_malloc, free, noted_realloc, noted_strdup,
+                         noted_calloc);
 }
 
 static bool make_handles(struct transfer *transfer)

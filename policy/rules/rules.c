@@ -203,7 +203,9 @@ bool rules_add_text(struct rules *rules, struct slice name, struct slice text,
     struct node *root = parse_text(text, &faults);
     bool ok = root && add_rule(rules, name, root, load_body_or_block, loader);
 
-    if (!ok) {
+    if (faults.text.failed) {
+        error_no_memory(error);
+    } else if (!ok) {
         struct slice all = buffer_slice(&faults.text);
         const char *end = memchr(all.data, '\n', all.size);
         error_set(error, SQLSTATE_BAD_PARAMETER, "invalid rule \"%.*s\": %.*s", SLICE_ARGS(name),

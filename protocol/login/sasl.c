@@ -145,9 +145,9 @@ static bool check_proof(const struct sasl *sasl, const unsigned char *proof, str
         return error_no_memory(error);
     for (size_t i = 0; i < sizeof key; i++)
         key[i] ^= proof[i];
-    bool fits = scram_secret_fits(&sasl->secret, key);
+    bool fits = scram_secret_fits(&sasl->secret, key, error);
     OPENSSL_cleanse(key, sizeof key);
-    return fits || error_set(error, SQLSTATE_BAD_PASSWORD, "password authentication failed");
+    return fits;
 }
 
 static bool put_signature(const struct sasl *sasl, struct buffer *out, struct error *error)

@@ -164,19 +164,22 @@ void scram_secret_print(const struct scram_secret *secret, struct buffer *out)
 }
 
 bool scram_secret_fits(const struct scram_secret *secret,
-                       const unsigned char client_key[SCRAM_KEY_BYTES])
+                       const unsigned char client_key[SCRAM_KEY_BYTES], struct error *error)
 {
     unsigned char stored_key[SCRAM_KEY_BYTES];
 
-    return SHA256(client_key, SCRAM_KEY_BYTES, stored_key) &&
-           CRYPTO_memcmp(stored_key, secret->stored_key, SCRAM_KEY_BYTES) == 0;
+    if (!SHA256(client_key, SCRAM_KEY_BYTES, stored_key))
+        return error_no_memory(error);
+    return CRYPTO_memcmp(stored_key, secret->stored_key, SCRAM_KEY_BYTES) == 0 ||
+           error_set(error, SQLSTATE_BAD_PASSWORD, "password authentication failed");
 }
 
 bool scram_secret_accepts(const struct scram_secret *secret, struct slice password)
 {
     unsigned char keys[2][SCRAM_KEY_BYTES];
+    struct error unused;
     bool accepted = password.size && derive(secret, password, keys[0], keys[1]) &&
-                    scram_secret_fits(secret, keys[0]);
+                    scram_secret_fits(secret, keys[0], &unused);
 
     OPENSSL_cleanse(keys, sizeof keys);
     return accepted;

@@ -50,6 +50,6 @@ MUST_CHECK bool scram_secret_mock(struct scram_secret *mock, struct slice user,
 /* HMAC-SHA-256. Fails only without memory. */
 MUST_CHECK bool scram_sign(const unsigned char key[SCRAM_KEY_BYTES], struct slice text,
                            unsigned char signature[SCRAM_KEY_BYTES]);
-/* Whether this is the client's key. It takes the same time either way. */
+/* Fails with 28P01 unless this is the client's key. It takes the same time either way. */
 bool scram_secret_fits(const struct scram_secret *secret,
-                       const unsigned char client_key[SCRAM_KEY_BYTES]);
+                       const unsigned char client_key[SCRAM_KEY_BYTES], struct error *error);
