@@ -187,11 +187,12 @@ class Load:
     def _work(self, client, wire):
         first = client % len(self.errands)
         for errand in itertools.cycle([*self.errands[first:], *self.errands[:first]]):
-            failure = self._attempt(client, errand, wire, next(self._numbers))
-            if not failure:
+            outcome = self._attempt(client, errand, wire, next(self._numbers))
+            code = outcome.args[0] if isinstance(outcome, Failure) else None
+            if not code:
                 self.answers[client] += 1
                 self._streaks[client] += 1
-            if self._stopping.wait(self.pause) or (failure and failure.args[0] == CLOSED):
+            if self._stopping.wait(self.pause) or code == CLOSED:
                 return
 
     def _serve(self, client):
