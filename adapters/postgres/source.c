@@ -42,15 +42,15 @@ static const struct field fields[] = {
     {NULL},
 };
 
-/* Calls are judged by name alone, so an entry with a schema or arguments would never apply. */
+/* Calls are judged by name alone, so an entry with anything more would never apply. */
 static bool check_names(const struct strings *names, const char *field, struct error *error)
 {
     for (size_t i = 0; i < names->count; i++)
-        if (strpbrk(names->items[i], ".(\""))
-            return error_set(
-                error, SQLSTATE_CONFIGURATION,
-                "item %zu of %s must be a bare name, with no schema, quotes or arguments", i + 1,
-                field);
+        if (strpbrk(names->items[i], ".(\"'*; \t\n"))
+            return error_set(error, SQLSTATE_CONFIGURATION,
+                             "item %zu of %s must be one bare name, with no schema, quotes, "
+                             "arguments or wildcard; separate names with commas",
+                             i + 1, field);
     return true;
 }
 

@@ -156,6 +156,13 @@ def test_a_fault_shows_nothing_from_the_environment(check, ini, yaml):
     assert "${env:X}" in fault or "item 1" in fault
 
 
+@pytest.mark.parametrize("names", ["md5 sha256", "md5;sha256", "public.md5", "md5()", "dblink_*"])
+def test_a_denied_function_that_would_never_apply_is_a_fault(check, names):
+    [fault] = check(yaml="sources: {billing: {adapter: postgres, host: h, dbname: d,"
+                         f" deny_functions: '{names}'}}}}")
+    assert "item 1 of deny_functions must be one bare name" in fault
+
+
 def test_mcp_arguments_in_another_spelling_are_a_fault(check):
     [fault] = check(yaml="sources: {billing: {adapter: mcp, endpoint: 'http://127.0.0.1:1/mcp',"
                          " tool: t, arguments: {id: $value}}}")
