@@ -63,6 +63,9 @@ bool errors_translate(MYSQL *server, MYSQL_STMT *statement, struct error *error)
     unsigned code = own ? mysql_stmt_errno(statement) : mysql_errno(server);
     const char *message = own ? mysql_stmt_error(statement) : mysql_error(server);
 
+    /* Some of the library's allocations fail without saying so. */
+    if (code == 0)
+        return error_no_memory(error);
     error_set(error,
               sqlstate_of(code, own ? mysql_stmt_sqlstate(statement) : mysql_sqlstate(server)),
               "%s", slice_is_utf8(slice_of(message)) ? message : "the source reported an error");

@@ -1,5 +1,7 @@
 #include "adapters/mysql/connection.h"
 
+#include <sys/socket.h>
+
 enum {
     /* For this long a table's columns are taken to have the types that they had. */
     PLAN_MICROSECONDS = 1000 * 1000,
@@ -195,8 +197,11 @@ bool mysql_link_run(struct threaded_link *threaded, struct chore *chore, struct 
     link->confined = false;
     if (run_statement(link, chore, error))
         return true;
-    if (mysql_ping(link->server) != 0)
+    /* Without memory the library stops in mid-reply, and would take the rest for the next. */
+    if (strcmp(error->sqlstate, SQLSTATE_OUT_OF_MEMORY) == 0 || mysql_ping(link->server) != 0) {
         threaded->dead = true;
+        shutdown(link->socket, SHUT_RDWR);
+    }
     return false;
 }
 
