@@ -7,13 +7,12 @@ enum {
     LIMIT_MESSAGE_BYTES = 16 << 20,
     LIMIT_HELD_BYTES = 16 << 20,    /* rows held for a match or a row limit, and HTTP bodies */
     LIMIT_ROW_BYTES = 1 << 30,      /* one message from a Source: PostgreSQL's own limit */
-    LIMIT_SESSION_BYTES = 64 << 20, /* all of a client's prepared statements and portals */
+    LIMIT_SESSION_BYTES = 64 << 20, /* a client's statements, portals and savepoints */
     LIMIT_PREPARED_STATEMENTS = 10000,
     LIMIT_PORTALS = 1000,
     LIMIT_SAVEPOINTS = 10000,
     LIMIT_SETTINGS = 200,
-    LIMIT_SETTINGS_BYTES = 64 << 10, /* all of a client's */
-    /* Unread rows and unfinished messages, of a worker's clients that each have more than this. */
-    LIMIT_BACKLOG_BYTES = 512 << 20,
-    LIMIT_UNCOUNTED_BYTES = 256 << 10,
+    LIMIT_SETTINGS_BYTES = 64 << 10,   /* all of a client's */
+    LIMIT_BACKLOG_BYTES = 512 << 20,   /* a worker's unread rows and unfinished messages */
+    LIMIT_UNCOUNTED_BYTES = 256 << 10, /* a client with no more than this adds nothing to that */
 };

@@ -1,5 +1,6 @@
 #include "protocol/result.h"
 
+#include "protocol/bind.h"
 #include "protocol/message.h"
 #include "protocol/values/type.h"
 
@@ -34,6 +35,21 @@ void result_put_columns(struct buffer *out, const struct column *columns, size_t
         buffer_put_u16(out, (uint16_t)type_size(columns[i].type));
         buffer_put_u32(out, UINT32_MAX);
         buffer_put_u16(out, columns[i].binary);
+    }
+    message_end(out, mark);
+}
+
+void result_put_parameters(struct buffer *out, struct slice declared, size_t count,
+                           uint32_t fallback)
+{
+    size_t mark = message_begin(out, BACKEND_PARAMETER_DESCRIPTION);
+
+    if (count < declared.size / sizeof(uint32_t))
+        count = declared.size / sizeof(uint32_t);
+    buffer_put_u16(out, (uint16_t)count);
+    for (size_t i = 0; i < count; i++) {
+        uint32_t type = bind_declared_type(declared, i);
+        buffer_put_u32(out, type ? type : fallback);
     }
     message_end(out, mark);
 }

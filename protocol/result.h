@@ -1,4 +1,4 @@
-/* Descriptions and counts of rows. */
+/* Descriptions of columns and parameters, and counts of rows. */
 #pragma once
 
 #include "protocol/buffer.h"
@@ -15,6 +15,10 @@ struct column result_read_column(struct cursor *cursor);
 
 /* A RowDescription, or NoData for no columns. */
 void result_put_columns(struct buffer *out, const struct column *columns, size_t count);
+
+/* A ParameterDescription of the `declared` OIDs, and at least `count`. A gap gets `fallback`. */
+void result_put_parameters(struct buffer *out, struct slice declared, size_t count,
+                           uint32_t fallback);
 
 /* The CommandComplete of a query. */
 void result_put_count(struct buffer *out, uint64_t rows);

@@ -109,23 +109,13 @@ static void start_reload(struct admin_call *call, struct worker *worker,
     reload_request(worker->staff, &call->reload);
 }
 
-/* None is used, but a Parse message may declare some. */
-static void put_parameters(struct buffer *out, struct slice types)
-{
-    size_t mark = message_begin(out, BACKEND_PARAMETER_DESCRIPTION);
-
-    buffer_put_u16(out, (uint16_t)(types.size / sizeof(uint32_t)));
-    buffer_put(out, types);
-    message_end(out, mark);
-}
-
 static void describe(struct admin_call *call)
 {
     const struct request *request = call->request;
     struct sheet *sheet = &call->sheet;
 
     if (request->goal == REQUEST_DESCRIBE)
-        put_parameters(&sheet->out, request->types);
+        result_put_parameters(&sheet->out, request->types, 0, 0);
     for (size_t i = 0; call->view && i < SHEET_COLUMNS && call->view->columns[i].name; i++)
         sheet->columns[sheet->count++] =
             (struct column){slice_of(call->view->columns[i].name), call->view->columns[i].type,

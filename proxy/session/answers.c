@@ -49,13 +49,8 @@ static bool show(struct session *session, const char *name, struct answer *answe
                                           "unrecognized configuration parameter \"%s\"", name);
 }
 
-static uint32_t parameter_type(const struct request *request, const struct answer *answer,
-                               size_t index)
+static uint32_t undeclared_type(const struct answer *answer)
 {
-    uint32_t declared = bind_declared_type(request->types, index);
-
-    if (declared)
-        return declared;
     return answer->parameter_type ? answer->parameter_type : TYPE_TEXT;
 }
 
@@ -71,7 +66,8 @@ static bool read_argument(const struct request *request, size_t index, struct an
     if (!argument->parameter)
         return true;
     size_t at = argument->parameter - 1;
-    uint32_t type = parameter_type(request, answer, at);
+    uint32_t declared = bind_declared_type(request->types, at);
+    uint32_t type = declared ? declared : undeclared_type(answer);
     for (size_t i = 0; i < at; i++)
         cursor_value(&values);
     buffer_reset(&answer->argument);
@@ -163,20 +159,6 @@ static bool compute(struct exchange *exchange, struct answer *answer, struct err
            builtins[statement->call.function].compute(exchange, answer, error);
 }
 
-static void put_parameters(struct buffer *out, const struct request *request,
-                           const struct answer *answer)
-{
-    size_t count = request->types.size / sizeof(uint32_t);
-    size_t mark = message_begin(out, BACKEND_PARAMETER_DESCRIPTION);
-
-    if (count < request->statement->parameter_count)
-        count = request->statement->parameter_count;
-    buffer_put_u16(out, (uint16_t)count);
-    for (size_t i = 0; i < count; i++)
-        buffer_put_u32(out, parameter_type(request, answer, i));
-    message_end(out, mark);
-}
-
 static bool put_result(struct exchange *exchange, const struct answer *answer, struct error *error)
 {
     const struct request *request = &exchange->request;
@@ -224,7 +206,8 @@ bool answers_write(struct exchange *exchange, struct error *error)
     bool written = exchange->route == ROUTE_PROXY || compute(exchange, &answer, error);
 
     if (exchange->request.goal == REQUEST_DESCRIBE)
-        put_parameters(&exchange->answer, &exchange->request, &answer);
+        result_put_parameters(&exchange->answer, exchange->request.types,
+                              exchange->statement->parameter_count, undeclared_type(&answer));
     if (exchange->route == ROUTE_PROXY)
         put_command(exchange);
     else

@@ -59,6 +59,10 @@ void exchange_stop(struct exchange *exchange);
 void exchange_drop(struct exchange *exchange);
 void exchange_free(struct exchange *exchange);
 
+/* mirror.c */
+/* Fills in the request's `session` and `lease`. Fails only without memory. */
+MUST_CHECK bool mirror_session(struct exchange *exchange, bool last);
+
 /* results.c */
 /* Writes those of ParseComplete and BindComplete that are owed, and among `replies`. */
 void results_pay(struct session *session, unsigned replies);
@@ -68,6 +72,7 @@ void results_fail(struct exchange *exchange, const struct error *error);
 void results_send_held(struct exchange *exchange);
 /* After the last reply. Drops the exchange. */
 void results_finish(struct exchange *exchange);
+/* Alike for descriptions whose columns have the same names and types. Never 0. */
 uint64_t results_signature(struct slice columns_message);
 
 /* answers.c */

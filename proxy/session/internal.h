@@ -81,8 +81,8 @@ struct sessions {
     uint32_t used;
     uint32_t next_slot;
     bool draining;
-    size_t backlog;
-    uint32_t backlog_turn;
+    size_t backlog;        /* of all its sessions */
+    uint32_t backlog_turn; /* counts the times that one was weighed */
     struct exchange *spare_exchanges;
     size_t spare_exchange_count;
     struct ring spare_portals;
@@ -109,8 +109,8 @@ void session_close(struct session *session, const struct error *error);
 void session_dismiss(struct session *session);
 /* Ends the statement under way, if any, with the error. */
 void session_interrupt(struct session *session, const struct error *error);
-/* Writes an error and acts on it. Returns false. */
-bool session_fail(struct session *session, const struct error *error);
+/* Writes an error and acts on it. */
+void session_fail(struct session *session, const struct error *error);
 /* The same, for text that is refused before anything runs. */
 void session_refuse(struct session *session, struct slice text, const struct error *error);
 /* Acts on an error that has been written. */

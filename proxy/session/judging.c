@@ -147,7 +147,7 @@ static int timeout_of(const struct session *session)
 {
     int ceiling =
         session->caller.source ? session->caller.source->timeout_ms : SOURCELESS_TIMEOUT_MS;
-    int own = session->current ? session->current->timeout_ms : 0;
+    int own = settings_timeout_ms(session->current);
 
     return own > 0 && own < ceiling ? own : ceiling;
 }
@@ -186,7 +186,7 @@ struct judged *judging_verdict(struct session *session, struct slice text)
     struct guard_options options = {
         .dialect = session_dialect(session),
         .server_version = session->server_version,
-        .legacy_encoding = session->current && session->current->legacy_encoding,
+        .legacy_encoding = settings_have_legacy_encoding(session->current),
     };
     struct error error;
 

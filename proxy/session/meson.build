@@ -5,6 +5,7 @@ sources += files(
   'greeting.c',
   'judging.c',
   'messages.c',
+  'mirror.c',
   'portals.c',
   'prepared.c',
   'results.c',

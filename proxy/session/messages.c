@@ -5,6 +5,7 @@
  * request. A message that does not continue that sequence first has the Source check what is owed.
  */
 #include "protocol/limits.h"
+#include "protocol/result.h"
 #include "proxy/session/exchange.h"
 #include "proxy/session/internal.h"
 #include "proxy/session/portals.h"
@@ -242,12 +243,8 @@ static bool describe_statement(struct session *session, struct slice name)
     if (!check_describable(session, prepared_columns(prepared), &error))
         return refuse(session, &error);
 
-    struct buffer *out = session_output(session);
-    size_t mark = message_begin(out, BACKEND_PARAMETER_DESCRIPTION);
-    buffer_put_u16(out, (uint16_t)(prepared_types(prepared).size / sizeof(uint32_t)));
-    buffer_put(out, prepared_types(prepared));
-    message_end(out, mark);
-    buffer_put(out, prepared_columns(prepared));
+    result_put_parameters(session_output(session), prepared_types(prepared), 0, 0);
+    buffer_put(session_output(session), prepared_columns(prepared));
     return true;
 }
 

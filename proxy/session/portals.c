@@ -141,7 +141,7 @@ static struct portal *blank_portal(struct sessions *sessions)
     return CONTAINER_OF(ring_take(&sessions->spare_portals), struct portal, named.place);
 }
 
-/* Copies the three into the portal, and enters it under the copy of the name. */
+/* Copies its name, types and values into the portal, and enters it under that name. */
 static bool enter(struct session *session, struct portal *portal, struct slice name,
                   struct slice types, const struct bind *bind)
 {

@@ -84,7 +84,7 @@ static bool begin_match(struct exchange *exchange, struct message message, struc
         .now = clock_wall(),
         .rounded_floats = rounds_floats(exchange),
         .records = exchange->route == ROUTE_GROUND,
-        .legacy_encoding = session->current && session->current->legacy_encoding,
+        .legacy_encoding = settings_have_legacy_encoding(session->current),
     };
     exchange->state = EXCHANGE_MATCHING;
     exchange->matched = true;
@@ -262,12 +262,12 @@ static bool on_setting(struct exchange *exchange, struct message message, struct
 /* The characters of the client's text that come before this statement. */
 static size_t offset_of(const struct exchange *exchange)
 {
-    const struct settings *settings = exchange->session->current;
+    bool by_bytes = settings_have_legacy_encoding(exchange->session->current);
     size_t count = 0;
 
     for (const char *c = exchange->judged->script->text.data; c < exchange->statement->text.data;
          c++)
-        count += (*c & 0xc0) != 0x80 || (settings && settings->legacy_encoding);
+        count += (*c & 0xc0) != 0x80 || by_bytes;
     return count;
 }
 
@@ -412,21 +412,18 @@ static bool finish_execute(struct exchange *exchange, struct error *error)
     return true;
 }
 
-/* Only now is it paid: an error after that would seem to answer the client's next message. */
-static bool finish_check(struct exchange *exchange)
-{
-    results_pay(exchange->session, OWED_PARSE | OWED_BIND);
-    if (exchange->portal)
-        pay_columns(exchange);
-    return true;
-}
-
 static bool finish(struct exchange *exchange, struct error *error)
 {
     if (exchange->request.lease)
         buffer_reset(&exchange->session->transaction.closed_portals);
-    return exchange->request.goal == REQUEST_EXECUTE ? finish_execute(exchange, error)
-                                                     : finish_check(exchange);
+    if (exchange->request.goal == REQUEST_EXECUTE)
+        return finish_execute(exchange, error);
+
+    /* No sooner, or a late error would seem to answer the client's next message. */
+    results_pay(exchange->session, OWED_PARSE | OWED_BIND);
+    if (exchange->portal)
+        pay_columns(exchange);
+    return true;
 }
 
 static void report(const struct exchange *exchange)

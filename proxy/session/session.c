@@ -65,11 +65,10 @@ void session_failed(struct session *session)
         messages_end_query(session);
 }
 
-bool session_fail(struct session *session, const struct error *error)
+void session_fail(struct session *session, const struct error *error)
 {
     message_put_error(session_output(session), SEVERITY_ERROR, error);
     session_failed(session);
-    return false;
 }
 
 void session_refuse(struct session *session, struct slice text, const struct error *error)

@@ -13,7 +13,7 @@ static bool keep(char value[SETTING_VALUE_BYTES], const char *text)
     return true;
 }
 
-/* Leaves the name to whoever knows it; see settings_change(). */
+/* Leaves the name to whoever knows it; see transaction_change(). */
 static bool invalid(const char *text, struct error *error)
 {
     return error_set(error, SQLSTATE_BAD_PARAMETER, "\"%s\"", text);

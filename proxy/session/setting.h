@@ -5,12 +5,11 @@
 
 /* Who acts on a setting. A client's values are kept in this order. */
 enum setting_scope {
-    SCOPE_SOURCE,   /* sent with every statement; the Source checks the value */
-    SCOPE_ENCODING, /* likewise, but checked here, and last because it changes how values are read
-                     */
-    SCOPE_PROXY,    /* sent only with a statement that may look at it */
-    SCOPE_NOBODY,   /* accepted and shown, though there is nothing for it to limit */
-    SCOPE_FIXED,    /* keeps its value, whatever is asked for */
+    SCOPE_SOURCE,      /* sent with every statement; the Source checks the value */
+    SCOPE_ENCODING,    /* likewise, but checked here; last, as it changes how values are read */
+    SCOPE_PROXY,       /* sent only with a statement that may look at it */
+    SCOPE_NOBODY,      /* accepted and shown, though there is nothing for it to limit */
+    SCOPE_FIXED,       /* keeps its value, whatever is asked for */
     SCOPE_TRANSACTION, /* one of the transaction's modes */
 };
 

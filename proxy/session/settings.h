@@ -18,6 +18,16 @@ struct settings {
     char text[]; /* names and values, each NUL-terminated, in order of scope */
 };
 
+static inline int settings_timeout_ms(const struct settings *settings)
+{
+    return settings ? settings->timeout_ms : 0;
+}
+
+static inline bool settings_have_legacy_encoding(const struct settings *settings)
+{
+    return settings && settings->legacy_encoding;
+}
+
 /* The value, borrowed from the set, or NULL. */
 const char *settings_get(const struct settings *settings, const char *name);
 

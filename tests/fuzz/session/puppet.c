@@ -145,19 +145,6 @@ static void put_rows(struct buffer *out, struct result *result, uint32_t limit, 
         result_put_count(out, count);
 }
 
-static void put_parameters(struct buffer *out, const struct request *request)
-{
-    size_t count = request->types.size / sizeof(uint32_t);
-    size_t mark = message_begin(out, BACKEND_PARAMETER_DESCRIPTION);
-
-    if (count < request->statement->parameter_count)
-        count = request->statement->parameter_count;
-    buffer_put_u16(out, (uint16_t)count);
-    for (size_t i = 0; i < count; i++)
-        buffer_put_u32(out, TYPE_TEXT);
-    message_end(out, mark);
-}
-
 static struct result new_result(const struct puppet *puppet)
 {
     struct plot plot = puppet->plot;
@@ -207,7 +194,8 @@ static void write_replies(struct puppet *puppet)
     if (!resumes)
         message_put_empty(&puppet->replies, BACKEND_PARSE_COMPLETE);
     if (request->goal == REQUEST_DESCRIBE)
-        put_parameters(&puppet->replies, request);
+        result_put_parameters(&puppet->replies, request->types, request->statement->parameter_count,
+                              TYPE_TEXT);
     else if (!resumes)
         message_put_empty(&puppet->replies, BACKEND_BIND_COMPLETE);
     result_put_columns(&puppet->replies, columns, has_rows ? COUNT_OF(columns) : 0);
