@@ -1,14 +1,13 @@
 #include "adapters/web/records.h"
 
+#include "policy/document/text.h"
 #include "protocol/message.h"
 #include "protocol/result.h"
 #include "protocol/values/type.h"
 
 bool records_parse(struct slice text, struct json_object **reply, struct error *error)
 {
-    if (slice_starts(text, BYTE_ORDER_MARK))
-        text = slice_after(text, strlen(BYTE_ORDER_MARK));
-    return exact_json_parse(text, reply, error) ||
+    return exact_json_parse(text_skip_mark(text), reply, error) ||
            error_set(error, error->sqlstate, "could not read the reply: %s", error->message);
 }
 

@@ -4,8 +4,6 @@
 #include "policy/match/json.h"
 #include "protocol/buffer.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
 /* Which records the asker wants, and how. */
 struct record_choice {
     const char *path; /* dotted; NULL or empty for the whole reply */

@@ -1,6 +1,6 @@
 #include "adapters/web/sse.h"
 
-#include "adapters/web/records.h"
+#include "policy/document/text.h"
 #include "protocol/values/scan.h"
 
 enum {
@@ -57,8 +57,8 @@ static void end_line(struct sse *sse)
 {
     struct slice line = buffer_slice(&sse->line);
 
-    if (!sse->begun && slice_starts(line, BYTE_ORDER_MARK))
-        line = slice_after(line, strlen(BYTE_ORDER_MARK));
+    if (!sse->begun)
+        line = text_skip_mark(line);
     sse->begun = true;
     if (line.size > 0)
         read_field(sse, line);

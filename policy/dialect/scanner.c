@@ -1,8 +1,8 @@
 #include "policy/dialect/scanner.h"
 
-#include <ctype.h>
+#include "policy/document/text.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#include <ctype.h>
 
 /* What SQLite and MySQL read as one symbol, longest first. */
 static const char *const operators[] = {

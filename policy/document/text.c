@@ -2,8 +2,6 @@
 
 #include <ctype.h>
 
-#define BYTE_ORDER_MARK "\ufeff"
-
 static const struct invisible {
     const char *bytes;
     const char *code;

@@ -4,6 +4,8 @@
 #include "protocol/buffer.h"
 #include "protocol/error.h"
 
+#define BYTE_ORDER_MARK "\ufeff"
+
 /* The text, less a byte order mark. Never a NULL slice. */
 struct slice text_skip_mark(struct slice text);
 

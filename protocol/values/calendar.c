@@ -5,8 +5,6 @@
 #include "protocol/values/type.h"
 
 enum {
-    /* The binary forms count from 2000. */
-    EPOCH_SECONDS = 946684800,
     MICRO_DIGITS = 6,
     /* PostgreSQL's range, in days from 2000: from 4714-11-24 BC, until 294277 or 5874898. */
     FIRST_DAY = -2451545,

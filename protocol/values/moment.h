@@ -9,7 +9,10 @@ enum {
     SECONDS_PER_DAY = 24 * 60 * 60,
     MICROS_PER_SECOND = 1000 * 1000,
     NANOS_PER_MICRO = 1000,
+    EPOCH_SECONDS = 946684800, /* from 1970 to 2000, which PostgreSQL counts from */
 };
+
+#define EPOCH_MICROS ((int64_t)EPOCH_SECONDS * MICROS_PER_SECOND)
 
 /* An instant (from 1970 in UTC), a time of day (from midnight) or a length of time. */
 struct moment {

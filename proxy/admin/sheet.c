@@ -2,11 +2,9 @@
 
 #include "protocol/message.h"
 #include "protocol/values/codec.h"
+#include "protocol/values/moment.h"
 
 #include <endian.h>
-
-/* From 1970 to 2000, where PostgreSQL's time starts. */
-#define EPOCH_MICROS INT64_C(946684800000000)
 
 /* Writes the length of a NULL, and returns where it is. */
 static size_t begin_cell(struct sheet *sheet)

@@ -3,14 +3,12 @@
 #include "policy/rules/fixture.h"
 #include "policy/rules/shape.h"
 #include "protocol/values/codec.h"
+#include "protocol/values/moment.h"
 #include "proxy/config/origin.h"
 #include "proxy/ground/inquiry.h"
 #include "proxy/ground/lone.h"
 
 #include <stdlib.h>
-
-/* From 1970 to 2000, where PostgreSQL's binary times start. */
-static const int64_t POSTGRES_EPOCH = INT64_C(946684800) * 1000000;
 
 static const struct pairs no_context;
 
@@ -86,7 +84,7 @@ static int64_t load_now(const struct node *now, struct faults *faults)
     int64_t micros = (int64_t)cursor_u64(&cursor);
     buffer_clear(&binary);
     if (ok && llabs(micros / 2) < INT64_MAX / 4)
-        return micros + POSTGRES_EPOCH;
+        return micros + EPOCH_MICROS;
     return faults_add(faults, now->line, "\"now\" must be a time, such as 2026-03-01T10:00:00Z");
 }
 

@@ -40,7 +40,7 @@ static const struct {
     const char *types; /* of the messages; NULL for an error */
 } replies[] = {
     {"{}", {0}, "TDC"},
-    {BYTE_ORDER_MARK "[{},{}]", {""}, "TDDC"},
+    {"\ufeff[{},{}]", {""}, "TDDC"},
     {"null", {0}, "TC"},
     {JSON({"a":[{"b":[]}]}), {"a.0.b"}, "TC"},
     {"[{},{},{}]", {.row_limit = 2}, "TDDs"},
