@@ -148,8 +148,10 @@ static void put_rows(struct buffer *out, struct result *result, uint32_t limit, 
 static struct result new_result(const struct puppet *puppet)
 {
     struct plot plot = puppet->plot;
+    const struct statement *statement = puppet->request->statement;
+    bool exempt = statement->flags & STATEMENT_EXEMPT || statement->kind == STATEMENT_SHOW;
     uint32_t flags = (plot.fate == FATE_MISMATCH && plot.step < plot.rows ? STAMP_MISMATCH : 0) |
-                     (puppet->request->statement->flags & STATEMENT_EXEMPT ? STAMP_PROBE : 0);
+                     (exempt ? STAMP_EXEMPT : 0);
 
     return (struct result){{STAMP_MAGIC, result_count++, 0, plot.rows, flags}, plot};
 }

@@ -41,7 +41,7 @@ struct stamp {
 
 enum {
     STAMP_MISMATCH = 1 << 0, /* some row of this result fails the match */
-    STAMP_PROBE = 1 << 1,
+    STAMP_EXEMPT = 1 << 1,   /* a driver's probe or a setting, which no match judges */
 };
 
 struct puppetry {
