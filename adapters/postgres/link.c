@@ -2,7 +2,7 @@
 #include "adapters/postgres/link.h"
 
 enum {
-    STALL_US = 3000,  /* after which requests that share a round go their own ways */
+    STALL_US = 1500,  /* after which requests that share a round go their own ways */
     STALLED_MS = 100, /* a round that is still not over then does have a slow statement */
     DRAIN_MS = 15,    /* a cancel costs the server a process, so first wait this long */
     CANCEL_MS = 300,  /* for a canceled statement to stop */
