@@ -10,12 +10,14 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
     GATHER_MS = 25, /* between two rounds of a busy writer, which nobody has to wake */
     FAREWELL_MS = 3000,
     FILE_MODE = 0640,
+    FILE_BATCH_BYTES = 64 << 10,
 };
 
 struct audit {
@@ -36,6 +38,7 @@ struct audit {
     struct buffer line;
     struct buffer scratch;
     struct buffer batch;
+    size_t batch_limit;
     uint64_t admitted; /* dropped lines that the log has told of */
     bool failing;
     bool torn; /* the file ends within a line */
@@ -101,13 +104,19 @@ static void remember(struct audit *audit, struct slice line)
 }
 
 /* A batch of at most PIPE_BUF bytes reaches a pipe whole, whoever else writes to it. */
+static size_t batch_limit_of(int fd)
+{
+    struct stat status;
+    return fstat(fd, &status) == 0 && S_ISREG(status.st_mode) ? FILE_BATCH_BYTES : PIPE_BUF;
+}
+
 static void add_line(struct audit *audit, const struct audit_entry *entry)
 {
     struct buffer *line = &audit->line;
 
     buffer_reset(line);
     audit_entry_put(line, entry, audit->sequence + 1, &audit->scratch);
-    if (buffer_size(&audit->batch) + buffer_size(line) >= PIPE_BUF)
+    if (buffer_size(&audit->batch) + buffer_size(line) >= audit->batch_limit)
         counter_add(&audit->unwritten, flush(audit));
     if (line->failed || !buffer_reserve(&audit->batch, buffer_size(line) + 1)) {
         counter_add(&audit->unwritten, 1);
@@ -132,6 +141,7 @@ static void admit_drops(struct audit *audit)
 /* Takes what each lane holds now, so that a busy one cannot starve the rest. */
 static void write_round(struct audit *audit)
 {
+    audit->batch_limit = batch_limit_of(audit->fd);
     for (struct lane *lane = audit->lanes; lane < audit->lanes + audit->lane_count; lane++)
         for (uint64_t end = lane->put; lane->taken < end;) {
             lane_take(lane, &audit->parcel);

@@ -20,12 +20,25 @@ static const struct slice openings[ENTRY_TEXTS] = {
     [ENTRY_SQLSTATE] = OPENING("sqlstate"), [ENTRY_STATEMENT] = OPENING("statement"),
 };
 
+static inline bool is_plain(const char *bytes, size_t size)
+{
+    uint8_t awkward = 0;
+
+    for (size_t i = 0; i < size; i++)
+        awkward |= ((signed char)bytes[i] < ' ') | (bytes[i] == '"') | (bytes[i] == '\\');
+    return !awkward;
+}
+
+/* In blocks, which the compiler checks with a few vector instructions each. */
 static bool needs_no_escape(struct slice text)
 {
-    for (const char *c = text.data; c < text.data + text.size; c++)
-        if ((signed char)*c < ' ' || *c == '"' || *c == '\\')
+    const size_t block = 16;
+    size_t at = 0;
+
+    for (; text.size - at >= block; at += block)
+        if (!is_plain(text.data + at, block))
             return false;
-    return true;
+    return is_plain(text.data + at, text.size - at);
 }
 
 /* JSON must be UTF-8, which a client's text need not be. */
