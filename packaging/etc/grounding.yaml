@@ -37,6 +37,7 @@ sources:
 rules:
 #  issue_refund:
 #    policy:
+#      - amount > 0
 #      - amount <= 200
 #    args:
 #      order_id:
