@@ -192,7 +192,7 @@ static struct exchange *open_exchange(struct session *session, enum request_goal
     exchange->request.user = session->caller.user->name;
     exchange->request.statement = statement;
     exchange->request.bind = bind_nothing;
-    exchange->request.timeout_ms = settings_timeout_ms(session->current);
+    exchange->request.timeout_ms = judging_time_left(session, exchange->route == ROUTE_SOURCE);
     exchange->request.reply = on_reply;
     exchange->request.done = on_done;
     return exchange;

@@ -55,8 +55,9 @@ struct session {
     uint32_t backlog_turn; /* when that was last weighed */
 
     struct judged *query; /* the simple Query under way, or NULL */
-    uint32_t query_next;
-    unsigned owed;
+    uint16_t query_next;
+    uint16_t owed;
+    int judged_ms; /* how long the last large text took, until a request is charged for it */
     struct prepared *owed_prepared;
     struct portal *owed_portal;
     struct exchange *exchange;
@@ -153,6 +154,8 @@ struct judged *judging_verdict(struct session *session, struct slice text);
 /* Ends SESSION_JUDGING, so that the message fails with the error. */
 void judging_interrupt(struct session *session, const struct error *error);
 void judging_abandon(struct session *session);
+/* The timeout of the next request, less the time that its text took to judge; 0 if it has none. */
+int judging_time_left(struct session *session, bool for_source);
 /* Of the text that is being judged, which is still among the input; or 0. */
 size_t judging_size(const struct session *session);
 

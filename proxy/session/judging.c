@@ -18,6 +18,7 @@ struct judging {
     struct session *session;
     uint64_t user; /* a hash of the name, which outlasts a reload */
     int64_t turn;  /* the lowest goes first */
+    int64_t since;
     struct event timer;
     bool submitted;
     struct error error; /* why the session stopped waiting */
@@ -134,6 +135,7 @@ static void on_judged(struct job *job)
     if (!judging->session) {
         discard(judging);
     } else if (session && kept) {
+        session->judged_ms = (int)((clock_monotonic() - judging->since) / 1000);
         judging_abandon(session);
         session_enter(session, SESSION_READING);
         session_advance(session); /* at once, before other verdicts can push this one out */
@@ -152,8 +154,20 @@ static int timeout_of(const struct session *session)
     return own > 0 && own < ceiling ? own : ceiling;
 }
 
+int judging_time_left(struct session *session, bool for_source)
+{
+    int spent = session->judged_ms;
+    int timeout = for_source ? timeout_of(session) : settings_timeout_ms(session->current);
+
+    session->judged_ms = 0;
+    if (timeout == 0)
+        return 0;
+    return timeout > spent ? timeout - spent : 1;
+}
+
 static bool start(struct session *session, struct slice text, const struct guard_options *options)
 {
+    int64_t now = clock_monotonic();
     struct worker *worker = session->worker;
     struct judging *judging = malloc(sizeof *judging + text.size);
 
@@ -165,7 +179,8 @@ static bool start(struct session *session, struct slice text, const struct guard
         .session = session,
         .user = slice_hash(slice_of(session->caller.user->name), 0),
         /* For a microsecond a byte, a text lets smaller ones pass. */
-        .turn = clock_monotonic() + (int64_t)text.size,
+        .turn = now + (int64_t)text.size,
+        .since = now,
         .options = *options,
         .size = text.size,
     };

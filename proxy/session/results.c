@@ -18,7 +18,7 @@ void results_pay(struct session *session, unsigned replies)
         message_put_empty(session_output(session), BACKEND_PARSE_COMPLETE);
     if (session->owed & replies & OWED_BIND)
         message_put_empty(session_output(session), BACKEND_BIND_COMPLETE);
-    session->owed &= ~replies;
+    session->owed &= (uint16_t)~replies;
 }
 
 static void mark_failed(struct exchange *exchange, struct slice sqlstate)
@@ -120,7 +120,7 @@ static void pay_columns(struct exchange *exchange)
 
     if (session->owed & OWED_COLUMNS && !(session->in_query && slice_starts(columns, "n")))
         buffer_put(session_output(session), columns);
-    session->owed &= ~(unsigned)OWED_COLUMNS;
+    session->owed &= (uint16_t)~OWED_COLUMNS;
 }
 
 static bool on_columns(struct exchange *exchange, struct message message, struct error *error)

@@ -48,6 +48,7 @@ void session_ready(struct session *session)
     char status = (char)session->transaction.state;
     message_put(session_output(session), (struct message){BACKEND_READY, {&status, 1}});
     session->flush_due = session->at_rest = true;
+    session->judged_ms = 0;
     session_enter(session, SESSION_READING);
 }
 

@@ -80,6 +80,15 @@ def test_the_deadline_holds_while_a_text_waits(proxy):
         assert wire.simple("SET statement_timeout = 0; SELECT 1").rows == [(b"1",)]
 
 
+def test_checking_counts_against_the_deadline(proxy):
+    """The sleep alone would fit. The comment makes this text the largest, and so the last."""
+    with proxy.wire() as wire:
+        wire.simple("SET statement_timeout = '1s'")
+        with backlog(proxy, 8):
+            replies = wire.simple(f"SELECT pg_sleep(0.95) -- {'x' * 400000}")
+        assert replies.sqlstate == "57014"
+
+
 def test_a_cancel_reaches_a_text_that_waits(proxy):
     with proxy.wire() as wire, backlog(proxy, 20):
         wire.send(query(laborious()))
