@@ -115,9 +115,11 @@ static bool add_by_grammar(struct judge *judge, struct script *script, struct sl
     return added;
 }
 
+/* The grammar has several SQLSTATEs for what it cannot read. */
 static bool is_syntax_error(const struct judge *judge)
 {
-    return strcmp(judge->error->sqlstate, SQLSTATE_SYNTAX) == 0;
+    return strcmp(judge->error->sqlstate, SQLSTATE_PAST_LIMIT) != 0 &&
+           strcmp(judge->error->sqlstate, SQLSTATE_OUT_OF_MEMORY) != 0;
 }
 
 static bool is_reload(struct slice text)

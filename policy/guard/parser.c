@@ -1,20 +1,23 @@
 /*
  * pg_query_parse() ends the process if memory runs out anywhere but in the grammar itself. So its
  * steps are taken here, under a handler that covers them all. Not every package of libpg_query has
- * headers for them; they are the same since PostgreSQL 14.
+ * headers for them, so they are declared here, and only versions known to agree are accepted.
  */
 #include "policy/guard/parser.h"
 
 #include "policy/dialect/scanner.h"
 #include "policy/guard/guard.h"
 
+#include <assert.h>
+#include <pg_query.h>
 #include <setjmp.h>
 #include <stdlib.h>
+
+static_assert(PG_VERSION_NUM >= 150000 && PG_VERSION_NUM < 180000, "needs libpg_query 15 to 17");
 
 enum {
     SET_UP_BYTES = 32 << 10,
     RAW_PARSE_DEFAULT = 0,
-    ERRCODE_OUT_OF_MEMORY = 5 | 3 << 6 | 2 << 12, /* 53200, in six bits a character */
 };
 
 /* The start of PostgreSQL's ErrorData. */
@@ -46,10 +49,14 @@ void FlushErrorState(void);
 /* Copying the message can run out of memory, and then this is called again. */
 static void take_error(void *context, struct error *error)
 {
+    char sqlstate[sizeof error->sqlstate] = "";
+
     error_context_stack = NULL;
     CurrentMemoryContext = context ? context : TopMemoryContext;
-    if (geterrcode() != ERRCODE_OUT_OF_MEMORY) {
-        error_set(error, SQLSTATE_SYNTAX, "%s", CopyErrorData()->message);
+    for (size_t i = 0; i < sizeof sqlstate - 1; i++) /* six bits a character */
+        sqlstate[i] = (char)('0' + (geterrcode() >> 6 * i & 0x3f));
+    if (strcmp(sqlstate, SQLSTATE_OUT_OF_MEMORY) != 0) {
+        error_set(error, sqlstate, "%s", CopyErrorData()->message);
         error->position = (unsigned)geterrposition();
     } else {
         error_no_memory(error);

@@ -83,23 +83,26 @@ static void check_loan(const struct script *model, const struct script *script)
 
     struct script *lent = guard_judge_like(script->text, model);
     if (script->malformed)
-        REQUIRE(strcmp(script->statements->refusal->sqlstate, SQLSTATE_SYNTAX) == 0);
+        REQUIRE(name_among(slice_of(script->statements->refusal->sqlstate),
+                           SQLSTATE_SYNTAX " " SQLSTATE_BAD_PARAMETER));
     else
         require_alike(lent->statements, script->statements);
     REQUIRE(script->malformed || script->general);
     script_free(lent);
 }
 
-static void check_outline(const struct script *script)
+static void check_outline(struct slice text, const struct guard_options *options)
 {
     struct buffer outline = {0};
 
-    if (guard_outline(&outline, script->text, &postgres)) {
-        struct script *model = guard_judge(buffer_slice(&outline), &postgres);
+    if (guard_outline(&outline, text, options)) {
+        struct script *script = guard_judge(text, options);
+        struct script *model = guard_judge(buffer_slice(&outline), options);
 
         check_loan(model, script);
         check_loan(script, model);
         script_free(model);
+        script_free(script);
     }
     buffer_clear(&outline);
 }
@@ -144,7 +147,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     check_verdict(text, other);
     if (!script->malformed)
         check_split(script);
-    check_outline(script);
+    check_outline(text, other->legacy_encoding ? other : &postgres);
     check_redaction(script, DIALECT_POSTGRES);
     check_redaction(script, other->dialect);
     script_free(script);

@@ -77,6 +77,9 @@ static const struct {
     {&postgres, "DECLARE c SCROLL CURSOR FOR SELECT f()", "DECLARE CURSOR c f/0"},
     {&postgres, "EXPLAIN EXECUTE p(f(1))", "EXPLAIN p f/1"},
     {&postgres, "SELECT 1; SELEC", "42601"},
+    {&postgres, "SELECT 1; SELECT 1::float(0)", "22023"},
+    {&postgres, "SELECT E'\\u12'", "22025"},
+    {&newer, "SELECT UNIQUE (SELECT 1)", "SELECT unique/-1 +freezes"},
     {&postgres, "SELECT '\xe9'", "22021"},
     {&legacy, "SELECT '\xe9' FROM t; SELECT \xe9ta()", "SELECT; 25006"},
 

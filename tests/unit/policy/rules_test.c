@@ -83,7 +83,7 @@ static const struct {
     {"{" PG ", match: [age <= 30d, until < infinity]}"},
     {"{source: api}"},
     {"{source: api, path: '/s', method: post, body: {q: '{value}'}, absent_status: 404}"},
-    {"{source: pg, query: 'SELECT * FROM (SELECT 1)', server_version: 16}"},
+    {"{source: pg, query: SELECT 1 IS NOVEL, server_version: 99}"},
 
     {"", "a rule must be a map"},
     {"{}", "no \"policy\" and no checks"},
@@ -109,7 +109,7 @@ static const struct {
     {"{source: pg, query: SELECT 1; SELECT 2}", "one SELECT"},
     {"{source: pg, query: SHOW timezone}", "one SELECT"},
     {"{source: pg, query: \"SELECT set_config('timezone', 'UTC', true)\"}", "change a setting"},
-    {"{source: pg, query: 'SELECT * FROM (SELECT 1)'}", "server_version"},
+    {"{source: pg, query: SELECT 1 IS NOVEL}", "server_version"},
     {"{source: lite, query: SELECT a FROM t, server_version: 16}", "only to PostgreSQL"},
     {"{source: api, query: SELECT 1}", "\"query\" does not apply"},
     {"{source: api, path: /gone}", "no such path"},
