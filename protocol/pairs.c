@@ -1,14 +1,12 @@
 #include "protocol/pairs.h"
 
+#include "protocol/grow.h"
+
 #include <stdlib.h>
 
 bool strings_add(struct strings *strings, struct slice text)
 {
-    size_t count = strings->count;
-    /* The array doubles whenever its count reaches a power of two. */
-    char **items = count & (count - 1)
-                       ? strings->items
-                       : reallocarray(strings->items, count ? 2 * count : 1, sizeof *items);
+    char **items = grow_by_one(strings->items, strings->count, sizeof *items);
 
     if (!items)
         return false;
@@ -48,7 +46,7 @@ static struct pair *find(const struct pairs *pairs, struct slice name)
 
 static struct pair *append(struct pairs *pairs, struct slice name)
 {
-    struct pair *items = reallocarray(pairs->items, pairs->count + 1, sizeof *items);
+    struct pair *items = grow_by_one(pairs->items, pairs->count, sizeof *items);
 
     if (!items)
         return NULL;

@@ -1,6 +1,7 @@
 #include "policy/match/condition.h"
 
 #include "policy/match/spelling.h"
+#include "protocol/grow.h"
 #include "protocol/values/scan.h"
 
 #include <stdlib.h>
@@ -72,12 +73,6 @@ bool condition_refuse(struct slice column, const char *problem, const char *hint
     return error_hint(error, "%s", hint);
 }
 
-/* Makes room for one more item. The capacity is the power of two at or above `count`. */
-static void *grow(void *items, size_t count, size_t size)
-{
-    return count & (count - 1) ? items : reallocarray(items, count ? 2 * count : 1, size);
-}
-
 struct condition *conditions_add(struct conditions *conditions, struct slice column,
                                  enum operation operation, struct error *error)
 {
@@ -87,7 +82,7 @@ struct condition *conditions_add(struct conditions *conditions, struct slice col
     }
     char *name = slice_copy(column);
     struct condition *items =
-        name ? grow(conditions->items, conditions->count, sizeof *items) : NULL;
+        name ? grow_by_one(conditions->items, conditions->count, sizeof *items) : NULL;
 
     if (!items) {
         free(name);
@@ -104,7 +99,8 @@ static struct term *add_term(struct condition *condition, enum term_kind kind, s
                              struct error *error)
 {
     char *copy = slice_copy(text);
-    struct term *terms = copy ? grow(condition->terms, condition->term_count, sizeof *terms) : NULL;
+    struct term *terms =
+        copy ? grow_by_one(condition->terms, condition->term_count, sizeof *terms) : NULL;
 
     if (!terms) {
         free(copy);

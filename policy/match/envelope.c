@@ -1,5 +1,6 @@
 #include "policy/match/envelope.h"
 
+#include "policy/document/text.h"
 #include "protocol/login/base64.h"
 #include "protocol/values/scan.h"
 
@@ -29,8 +30,7 @@ static bool put_text(struct buffer *out, struct slice text, struct error *error)
 {
     if (!slice_is_utf8(text))
         return error_set(error, SQLSTATE_BAD_ENCODING, "the text is not valid UTF-8");
-    scan_word(&text, "\xef\xbb\xbf");
-    buffer_put(out, text);
+    buffer_put(out, text_skip_mark(text));
     return !out->failed || error_no_memory(error);
 }
 

@@ -1,6 +1,7 @@
 #include "proxy/config/ini.h"
 
 #include "policy/document/text.h"
+#include "protocol/grow.h"
 #include "proxy/config/fields.h"
 
 #include <ctype.h>
@@ -13,13 +14,9 @@ struct reader {
     struct faults *faults;
 };
 
-/* The array doubles whenever its count reaches a power of two. */
 static bool make_room(struct node *map)
 {
-    if (map->count & (map->count - 1))
-        return true;
-    struct node *children =
-        reallocarray(map->children, map->count ? 2 * map->count : 1, sizeof(*children));
+    struct node *children = grow_by_one(map->children, map->count, sizeof(*children));
     if (children)
         map->children = children;
     return children != NULL;
