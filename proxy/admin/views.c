@@ -7,21 +7,15 @@ static void put_source(struct sheet *sheet, const struct census *census, size_t 
 {
     const struct source *source = census->config->sources[index];
     struct source_reading reading = source_reading_of(census->staff, source);
-    struct strings users = {0};
-    struct strings rules = {0};
+    const struct dependants *dependants = config_dependants(census->config, source->name);
 
-    if (!source_users(census->config, source, &users) ||
-        !source_rules(census->config, source, &rules))
-        sheet->out.failed = true;
     sheet_text(sheet, source->name);
     sheet_text(sheet, source->adapter->name);
     sheet_text(sheet, health_names[reading.health]);
     sheet_time(sheet, reading.last_check);
     sheet_text(sheet, reading.error_type);
-    sheet_texts(sheet, &users);
-    sheet_texts(sheet, &rules);
-    strings_clear(&users);
-    strings_clear(&rules);
+    sheet_texts(sheet, &dependants->users);
+    sheet_texts(sheet, &dependants->rules);
 }
 
 static void put_pool(struct sheet *sheet, const struct census *census, size_t index)
@@ -45,13 +39,10 @@ static void put_stats(struct sheet *sheet, const struct census *census, size_t i
 {
     const struct source *source = census->config->sources[index];
     struct source_reading reading = source_reading_of(census->staff, source);
-    uint64_t errors = 0;
 
-    for (size_t i = 0; i < TROUBLE_COUNT; i++)
-        errors += reading.errors[i];
     sheet_text(sheet, source->name);
     sheet_count(sheet, histogram_count(&reading.waits));
-    sheet_count(sheet, errors);
+    sheet_count(sheet, reading.all_errors);
     sheet_count(sheet, reading.connections);
     sheet_duration(sheet, mean_of(&reading.waits));
     sheet_duration(sheet, mean_of(&reading.latency));

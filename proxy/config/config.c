@@ -88,7 +88,8 @@ static struct config *build(struct loading loading)
         load_file(&loading, config->recipe.path);
     else
         load_text(&loading, buffer_slice(&config->recipe.ini));
-    if (loading.faults->count == known)
+    if (loading.faults->count == known &&
+        (sources_find_dependants(config) || faults_no_memory(loading.faults)))
         return config;
     config_release(config);
     return NULL;

@@ -111,6 +111,14 @@ void config_assign(struct config **reference, struct config *config);
 const struct user *config_user(const struct config *config, struct slice name);
 struct source *config_source(const struct config *config, struct slice name);
 
+/* The users and rules that name a Source, each in the order of the files. */
+struct dependants {
+    struct strings users;
+    struct strings rules;
+};
+
+/* Borrowed from the configuration, which must have a Source of that name. */
+const struct dependants *config_dependants(const struct config *config, const char *source);
 /* Whether the address is in `trusted_proxies`. */
 bool config_trusts(const struct config *config, const struct ip *peer);
 

@@ -1,3 +1,5 @@
+#include "policy/rules/rule.h"
+#include "protocol/grow.h"
 #include "proxy/config/fingerprint.h"
 #include "proxy/config/loading.h"
 #include "proxy/config/origin.h"
@@ -15,6 +17,7 @@ struct listing {
     struct table_entry entry;
     struct source *source;
     struct fingerprint fingerprint;
+    struct dependants dependants; /* it owns the arrays, but not the names */
 };
 
 static const struct field source_fields[] = {
@@ -214,6 +217,8 @@ static void listing_free(struct table_entry *entry)
 {
     struct listing *listing = CONTAINER_OF(entry, struct listing, entry);
     source_release(listing->source);
+    free(listing->dependants.users.items);
+    free(listing->dependants.rules.items);
     free(listing);
 }
 
@@ -263,6 +268,42 @@ bool sources_load(struct loading *loading, const struct node *map)
     for (size_t i = 0; i < map->count; i++)
         named &= load_source(loading, &map->children[i]);
     return named;
+}
+
+/* Each is taken in its turn, so one that names a Source twice is the last on its list. */
+static bool add_dependant(struct strings *names, char *name)
+{
+    if (names->count && names->items[names->count - 1] == name)
+        return true;
+    char **items = grow_by_one(names->items, names->count, sizeof *items);
+    if (!items)
+        return false;
+    items[names->count++] = name;
+    names->items = items;
+    return true;
+}
+
+static struct dependants *dependants_of(const struct config *config, const char *source)
+{
+    return &listing_of(config, slice_of(source))->dependants;
+}
+
+bool sources_find_dependants(struct config *config)
+{
+    for (const struct user *user = config->users; user < config->users + config->user_count; user++)
+        for (size_t i = 0; i < user->sources.count; i++)
+            if (!add_dependant(&dependants_of(config, user->sources.items[i])->users, user->name))
+                return false;
+    for (const struct rule *rule = rules_first(config->rules); rule; rule = rule->next)
+        for (size_t i = 0; i < rule->check_count; i++)
+            if (!add_dependant(&dependants_of(config, rule->checks[i].source)->rules, rule->name))
+                return false;
+    return true;
+}
+
+const struct dependants *config_dependants(const struct config *config, const char *source)
+{
+    return dependants_of(config, source);
 }
 
 void sources_clear(struct config *config)

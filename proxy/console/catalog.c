@@ -2,7 +2,6 @@
 #include "proxy/console/emit.h"
 #include "proxy/console/secrecy.h"
 #include "proxy/console/visit.h"
-#include "proxy/watch/readings.h"
 
 /* The control that the page makes for each. */
 static const char *const controls[] = {
@@ -46,19 +45,14 @@ static void put_source(struct visit *visit, const struct node *entry, bool own)
 {
     const struct source *source = config_source(visit->config, slice_of(entry->key));
     struct buffer *out = &visit->out;
-    struct strings users = {0};
-    struct strings rules = {0};
+    const struct dependants *dependants = config_dependants(visit->config, source->name);
 
-    out->failed |= !source_users(visit->config, source, &users) ||
-                   !source_rules(visit->config, source, &rules);
     emit_text(out, "adapter", source->adapter->name);
     emit_flag(out, "records", source->adapter->capabilities & ADAPTER_RECORDS);
-    emit_strings(out, "users", &users);
-    emit_strings(out, "rules", &rules);
+    emit_strings(out, "users", &dependants->users);
+    emit_strings(out, "rules", &dependants->rules);
     emit_key(out, "body");
     secrecy_put_settings(out, source->adapter, entry, own);
-    strings_clear(&users);
-    strings_clear(&rules);
 }
 
 static void put_rule(struct visit *visit, const struct node *entry, bool own)

@@ -87,32 +87,19 @@ static bool check_file(struct change *change)
                                 basename(change->draft.path));
 }
 
-static bool names_source(const struct node *node, const char *name)
-{
-    for (size_t i = 0; i < node->count; i++)
-        if (names_source(&node->children[i], name))
-            return true;
-    return slice_is(slice_of(node->key), "source") && slice_is(slice_of(node->text), name);
-}
-
 /* Says who still needs a Source that could not be removed. False if it finds nobody. */
 static bool blame_dependant(struct visit *visit, const char *name)
 {
-    const struct config *config = visit->config;
+    const struct dependants *dependants = config_dependants(visit->config, name);
 
-    for (size_t i = 0; i < config->file_count; i++) {
-        const struct node *rules = config->files[i].rules;
-        for (size_t j = 0; rules && j < rules->count; j++)
-            if (names_source(&rules->children[j], name))
-                return !visit_refuse(visit, HTTP_FAULTY,
-                                     "rule \"%s\" uses this Source; change or remove it first",
-                                     rules->children[j].key);
-    }
-    for (size_t i = 0; i < config->user_count; i++)
-        if (strings_contain(&config->users[i].sources, slice_of(name)))
-            return !visit_refuse(visit, HTTP_FAULTY,
-                                 "user \"%s\" uses this Source; change the INI file first",
-                                 config->users[i].name);
+    if (dependants->rules.count)
+        return !visit_refuse(visit, HTTP_FAULTY,
+                             "rule \"%s\" uses this Source; change or remove it first",
+                             dependants->rules.items[0]);
+    if (dependants->users.count)
+        return !visit_refuse(visit, HTTP_FAULTY,
+                             "user \"%s\" uses this Source; change the INI file first",
+                             dependants->users.items[0]);
     return false;
 }
 

@@ -17,10 +17,7 @@ static void put_percentile(struct buffer *out, const char *key, const struct his
 static void put_source(struct buffer *out, const struct staff *staff, const struct source *source)
 {
     struct source_reading reading = source_reading_of(staff, source);
-    uint64_t errors = 0;
 
-    for (size_t i = 0; i < TROUBLE_COUNT; i++)
-        errors += reading.errors[i];
     emit_raw(out, NULL, "{");
     emit_text(out, "name", source->name);
     emit_text(out, "adapter", source->adapter->name);
@@ -28,7 +25,7 @@ static void put_source(struct buffer *out, const struct staff *staff, const stru
     emit_text(out, "error_type", reading.error_type);
     emit_number(out, "last_check", (uint64_t)reading.last_check);
     emit_number(out, "requests", histogram_count(&reading.latency));
-    emit_number(out, "errors", errors);
+    emit_number(out, "errors", reading.all_errors);
     put_percentile(out, "p50_us", &reading.latency, 0.5);
     put_percentile(out, "p95_us", &reading.latency, 0.95);
     buffer_put_u8(out, '}');
@@ -65,11 +62,8 @@ void figures_answer(struct visit *visit)
     for (size_t i = 0; i < config->source_count; i++)
         put_source(out, staff, config->sources[i]);
     buffer_put(out, SLICE("],\"rules\":["));
-    for (size_t i = 0; i < config->file_count; i++) {
-        const struct node *map = config->files[i].rules;
-        for (size_t j = 0; map && j < map->count; j++)
-            put_rule(out, staff, rules_find(config->rules, slice_of(map->children[j].key)));
-    }
+    for (const struct rule *rule = rules_first(config->rules); rule; rule = rule->next)
+        put_rule(out, staff, rule);
     buffer_put(out, SLICE("],\"activity\":"));
     activity_put(staff, seen(visit->request), out);
     buffer_put_u8(out, '}');

@@ -159,23 +159,24 @@ static void put_sources(struct buffer *out, const struct census *census)
     free(figures);
 }
 
+static void put_verdicts(const struct series *series, const struct staff *staff)
+{
+    struct rule_reading reading = rule_reading_of(staff, series->subject);
+
+    for (size_t verdict = 0; verdict < COUNT_OF(reading.verdicts); verdict++)
+        put_sample(series, "verdict", verdict_names[verdict], reading.verdicts[verdict]);
+}
+
 static void put_rules(struct buffer *out, const struct census *census)
 {
     static const struct family family = {
         "rule_verdicts_total", "counter",
         "Verdicts of each rule; the empty name stands for those that connections bring."};
-    struct strings names = {0};
 
-    if (!strings_add(&names, SLICE("")) || !source_rules(census->config, NULL, &names))
-        out->failed = true;
     put_heading(out, &family);
-    for (size_t i = 0; i < names.count; i++) {
-        struct rule_reading reading = rule_reading_of(census->staff, names.items[i]);
-        for (size_t verdict = 0; verdict < COUNT_OF(reading.verdicts); verdict++)
-            put_sample(&(struct series){out, family.name, "rule", names.items[i]}, "verdict",
-                       verdict_names[verdict], reading.verdicts[verdict]);
-    }
-    strings_clear(&names);
+    put_verdicts(&(struct series){out, family.name, "rule", ""}, census->staff);
+    for (const struct rule *rule = rules_first(census->config->rules); rule; rule = rule->next)
+        put_verdicts(&(struct series){out, family.name, "rule", rule->name}, census->staff);
 }
 
 /* A row with no family continues the one before. */

@@ -7,15 +7,13 @@
 
 static bool open_accounts(struct instruments *instruments, const struct config *config)
 {
-    struct strings rules = {0};
-    bool opened = source_rules(config, NULL, &rules);
-
-    for (size_t i = 0; opened && i < rules.count; i++)
-        opened = book_open(&instruments->rules, rules.items[i]) != NULL;
-    for (size_t i = 0; opened && i < config->source_count; i++)
-        opened = book_open(&instruments->sources, config->sources[i]->name) != NULL;
-    strings_clear(&rules);
-    return opened;
+    for (const struct rule *rule = rules_first(config->rules); rule; rule = rule->next)
+        if (!book_open(&instruments->rules, rule->name))
+            return false;
+    for (size_t i = 0; i < config->source_count; i++)
+        if (!book_open(&instruments->sources, config->sources[i]->name))
+            return false;
+    return true;
 }
 
 /* A name keeps its counts, but nothing is known of the health of a Source that has changed. */

@@ -83,6 +83,8 @@ struct source_reading source_reading_of(const struct staff *staff, const struct 
         .failed_connections = totals[SOURCE_FAILED_CONNECTIONS],
     };
     memcpy(reading.errors, totals + SOURCE_ERRORS, sizeof reading.errors);
+    for (size_t i = 0; i < TROUBLE_COUNT; i++)
+        reading.all_errors += reading.errors[i];
     if (state == FOUND_NOTHING)
         return reading;
     reading.last_check = last_check(book, account);
@@ -91,44 +93,12 @@ struct source_reading source_reading_of(const struct staff *staff, const struct 
     return reading;
 }
 
-bool source_users(const struct config *config, const struct source *source, struct strings *names)
-{
-    for (const struct user *user = config->users; user < config->users + config->user_count; user++)
-        if (strings_contain(&user->sources, slice_of(source->name)) &&
-            !strings_add(names, slice_of(user->name)))
-            return false;
-    return true;
-}
-
-static bool rule_checks(const struct rule *rule, const struct source *source)
-{
-    for (size_t i = 0; i < rule->check_count; i++)
-        if (strcmp(rule->checks[i].source, source->name) == 0)
-            return true;
-    return false;
-}
-
-bool source_rules(const struct config *config, const struct source *source, struct strings *names)
-{
-    for (size_t file = 0; file < config->file_count; file++) {
-        const struct node *rules = config->files[file].rules;
-        for (size_t i = 0; rules && i < rules->count; i++) {
-            struct slice name = slice_of(rules->children[i].key);
-            if ((!source || rule_checks(rules_find(config->rules, name), source)) &&
-                !strings_add(names, name))
-                return false;
-        }
-    }
-    return true;
-}
-
 struct rule_reading rule_reading_of(const struct staff *staff, const char *name)
 {
     const struct book *book = &staff->instruments->rules;
     struct rule_reading reading;
 
-    book_total(book, book_find(book, name ? name : ""), COUNT_OF(reading.verdicts),
-               reading.verdicts);
+    book_total(book, book_find(book, name), COUNT_OF(reading.verdicts), reading.verdicts);
     return reading;
 }
 

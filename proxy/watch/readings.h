@@ -53,27 +53,19 @@ struct source_reading {
     struct histogram latency;
     struct histogram waits; /* for a connection */
     uint64_t errors[TROUBLE_COUNT];
+    uint64_t all_errors;
     uint64_t connections; /* opened */
     uint64_t failed_connections;
 };
 
 struct source_reading source_reading_of(const struct staff *staff, const struct source *source);
 
-/*
- * These add, to a list that the caller clears, the users and rules that refer to a Source. The
- * second adds every rule if `source` is NULL.
- */
-MUST_CHECK bool source_users(const struct config *config, const struct source *source,
-                             struct strings *names);
-MUST_CHECK bool source_rules(const struct config *config, const struct source *source,
-                             struct strings *names);
-
 /* By `enum verdict`. In monitor mode, they count what the rule would have answered. */
 struct rule_reading {
     uint64_t verdicts[3];
 };
 
-/* For a configured rule; or, for NULL, all the rules that connections brought. */
+/* For a configured rule; or, for "", all the rules that connections brought. */
 struct rule_reading rule_reading_of(const struct staff *staff, const char *name);
 
 /* What the proxy as a whole counts. */

@@ -17,7 +17,7 @@ from mock_http import MockHttp, Reply, in_turn
 from support.drivers import synchronous
 from support.endpoint import raises
 from support.proxy import PASSWORD, Proxy, groundwire
-from support.rules import C1, check, refund
+from support.rules import C1, check, refund, rule
 from support.sqlite import sqlite_source
 from support.system import PATIENCE, free_port, run, wait_until
 from support.wire import SYNC, describe, parse, query
@@ -136,6 +136,22 @@ def test_health_of_an_http_source(start):
                 with contextlib.suppress(psycopg.Error):
                     conn.execute("SELECT * FROM ground.fetch('{}', '/thing')")
                 assert health(proxy)["api"] == outcome, status
+
+
+def test_a_source_lists_each_user_and_rule_once_as_of_the_last_reload(start, sqlite_path):
+    def dependants():
+        return [(row["users"], row["rules"]) for row in show(proxy, "SOURCES")]
+
+    def checking(*sources):
+        return rule(*({"source": source, "query": "SELECT %(value)s"} for source in sources))
+
+    proxy = start({name: sqlite_source(sqlite_path) for name in "abc"},
+                  rules={"z": checking("a", "b", "a"), "small": SMALL, "y": checking("a")})
+    assert dependants() == [(["agent"], ["z", "y"]), (["agent"], ["z"]), (["agent"], [])]
+    proxy.rules = {"x": checking("b")}
+    proxy.users |= {"agent": {"sources": "b, a, b"}, "aide": {"sources": "b"}}
+    reload(proxy)
+    assert dependants() == [(["agent"], []), (["agent", "aide"], ["x"]), ([], [])]
 
 
 def test_health_and_counts_survive_a_reload(start, sqlite_path):
