@@ -10,6 +10,14 @@ const char *const isolation_names[] = {
     [ISOLATION_SERIALIZABLE] = "serializable",
 };
 
+size_t request_parameter_count(const struct request *request)
+{
+    size_t declared = request->types.size / sizeof(uint32_t);
+    size_t used = request->statement->parameter_count;
+
+    return declared > used ? declared : used;
+}
+
 void request_put_context(struct buffer *settings, const struct pairs *context)
 {
     for (size_t i = 0; i < context->count; i++) {
@@ -36,4 +44,20 @@ void request_reply_error(struct request *request, const struct error *error)
     message_put_error(&out, SEVERITY_ERROR, error);
     struct slice body = slice_after(buffer_slice(&out), MESSAGE_HEADER_BYTES);
     request_reply(request, (struct message){BACKEND_ERROR, body});
+}
+
+void request_answer(struct request *const *request, const struct buffer *replies)
+{
+    struct slice rest = replies->failed ? SLICE("") : buffer_slice(replies);
+    struct message message;
+    struct error error;
+
+    if (*request && replies->failed) {
+        error_no_memory(&error);
+        request_reply_error(*request, &error);
+    }
+    while (*request && message_next(&rest, rest.size, &message) == DECODED_COMPLETE)
+        request_reply(*request, message);
+    if (*request)
+        (*request)->done(*request);
 }

@@ -91,6 +91,8 @@ struct request {
 /* As SHOW prints them, by `enum isolation`. */
 extern const char *const isolation_names[];
 
+/* As many as are declared or as the statement uses, whichever is more. */
+size_t request_parameter_count(const struct request *request);
 /* Appends a caller's context as settings, for a Source with `forward_context`. */
 void request_put_context(struct buffer *settings, const struct pairs *context);
 
@@ -106,3 +108,8 @@ static inline void request_reply(struct request *request, struct message message
 
 /* Hands the asker an ErrorResponse. */
 void request_reply_error(struct request *request, const struct error *error);
+/*
+ * Gives a whole answer that the proxy has made itself, and calls `done`. It stops once `*request`
+ * is NULL, which abandoning it at any reply must bring about.
+ */
+void request_answer(struct request *const *request, const struct buffer *replies);

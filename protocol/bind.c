@@ -41,6 +41,33 @@ bool bind_decode(struct slice wire, struct bind *bind, struct error *error)
            check_formats(bind->result_formats, error);
 }
 
+bool bind_check_count(const struct bind *bind, size_t parameters, struct error *error)
+{
+    return bind->count == parameters ||
+           error_set(error, SQLSTATE_PROTOCOL_VIOLATION,
+                     "bind message supplies %u parameters, but the statement requires %zu",
+                     bind->count, parameters);
+}
+
+bool bind_check_width(const struct bind *bind, size_t columns, struct error *error)
+{
+    size_t formats = bind->result_formats.size / sizeof(uint16_t);
+
+    return formats <= 1 || formats == columns ||
+           error_set(error, SQLSTATE_PROTOCOL_VIOLATION,
+                     "bind message has %zu result formats but query has %zu columns", formats,
+                     columns);
+}
+
+struct cursor bind_values_from(const struct bind *bind, size_t index)
+{
+    struct cursor values = cursor_on(bind->values);
+
+    for (size_t i = 0; i < index; i++)
+        cursor_value(&values);
+    return values;
+}
+
 void bind_put_text(struct buffer *out, const struct slice *values, size_t count)
 {
     buffer_put_u16(out, 0);

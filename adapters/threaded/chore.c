@@ -32,8 +32,7 @@ void chore_copy(struct chore *chore, enum dialect dialect, const struct request 
     const struct statement *statement = request->statement;
     const struct native_query *native = &statement->native;
     struct slice wire = request->goal == REQUEST_DESCRIBE ? bind_nothing.wire : request->bind.wire;
-    size_t declared = request->types.size / sizeof(uint32_t);
-    size_t count = declared > statement->parameter_count ? declared : statement->parameter_count;
+    size_t count = request_parameter_count(request);
     size_t placeholders = native->placeholder_count * sizeof *native->placeholders;
     struct buffer *copy = &chore->copy;
 
@@ -62,13 +61,9 @@ bool chore_begin(struct chore *chore, struct error *error)
     chore->rows = 0;
     if (chore->starved)
         return error_no_memory(error);
-    if (!bind_decode(chore->bind.wire, &chore->bind, error))
-        return false;
-    if (chore->goal != REQUEST_DESCRIBE && chore->bind.count != chore->parameter_count)
-        return error_set(error, SQLSTATE_PROTOCOL_VIOLATION,
-                         "bind message supplies %u parameters, but the statement requires %zu",
-                         chore->bind.count, chore->parameter_count);
-    return true;
+    return bind_decode(chore->bind.wire, &chore->bind, error) &&
+           (chore->goal == REQUEST_DESCRIBE ||
+            bind_check_count(&chore->bind, chore->parameter_count, error));
 }
 
 void chore_recycle(struct buffer *buffer)

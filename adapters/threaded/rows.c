@@ -17,12 +17,8 @@ void chore_free_columns(struct chore *chore)
 
 bool chore_set_width(struct chore *chore, size_t width, struct error *error)
 {
-    size_t formats = chore->bind.result_formats.size / sizeof(uint16_t);
-
-    if (formats > 1 && formats != width)
-        return error_set(error, SQLSTATE_PROTOCOL_VIOLATION,
-                         "bind message has %zu result formats but query has %zu columns", formats,
-                         width);
+    if (!bind_check_width(&chore->bind, width, error))
+        return false;
     if (width > chore->most_width) {
         chore_free_columns(chore);
         chore->columns = calloc(width, sizeof *chore->columns);

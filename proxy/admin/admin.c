@@ -24,29 +24,11 @@ bool admin_claims(const struct statement *statement)
            (statement->kind == STATEMENT_SHOW && view_named(statement->name));
 }
 
-/* The asker may abandon the call at any reply. */
-static void deliver(struct admin_call *call)
-{
-    struct slice rest = buffer_slice(&call->sheet.out);
-    struct message message;
-    struct error error;
-
-    if (call->request && call->sheet.out.failed) {
-        error_no_memory(&error);
-        request_reply_error(call->request, &error);
-        rest.size = 0;
-    }
-    while (call->request && message_next(&rest, rest.size, &message) == DECODED_COMPLETE)
-        call->request->reply(call->request, message);
-    if (call->request)
-        call->request->done(call->request);
-}
-
 static void end(struct task *task)
 {
     struct admin_call *call = CONTAINER_OF(task, struct admin_call, ending);
 
-    deliver(call);
+    request_answer(&call->request, &call->sheet.out);
     buffer_clear(&call->sheet.out);
     config_release(call->config);
     free(call);

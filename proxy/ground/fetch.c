@@ -31,7 +31,7 @@ static void on_reply(struct request *request, struct message message)
 {
     struct request *asker = CONTAINER_OF(request, struct fetch, request)->terms.asker;
 
-    asker->reply(asker, message);
+    request_reply(asker, message);
 }
 
 static void on_done(struct request *request)

@@ -37,29 +37,12 @@ static void stop_work(struct grounding *grounding)
     grounding->trial = NULL;
 }
 
-static void hand_over(struct grounding *grounding)
-{
-    struct slice rest = buffer_slice(&grounding->replies);
-    struct message message;
-    struct error error;
-
-    if (grounding->request && grounding->replies.failed) {
-        error_no_memory(&error);
-        request_reply_error(grounding->request, &error);
-        return;
-    }
-    while (grounding->request && message_next(&rest, rest.size, &message) == DECODED_COMPLETE)
-        grounding->request->reply(grounding->request, message);
-}
-
 static void end(struct task *task)
 {
     struct grounding *grounding = CONTAINER_OF(task, struct grounding, ending);
 
     stop_work(grounding);
-    hand_over(grounding);
-    if (grounding->request)
-        grounding->request->done(grounding->request);
+    request_answer(&grounding->request, &grounding->replies);
     loop_reclaim(grounding->worker->loop, &grounding->arguments);
     loop_reclaim(grounding->worker->loop, &grounding->replies);
     free(grounding);

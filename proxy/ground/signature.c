@@ -39,14 +39,6 @@ static const struct signature {
                               1},
 };
 
-static size_t parameter_count(const struct request *request)
-{
-    size_t declared = request->types.size / sizeof(uint32_t);
-    size_t used = request->statement->parameter_count;
-
-    return declared > used ? declared : used;
-}
-
 static uint32_t parameter_type(const struct request *request, size_t index)
 {
     const struct builtin_call *call = &request->statement->call;
@@ -86,16 +78,10 @@ static bool apply_bind(const struct request *request, struct selection *selectio
                        struct error *error)
 {
     const struct bind *bind = &request->bind;
-    size_t formats = bind->result_formats.size / sizeof(uint16_t);
 
-    if (bind->count != parameter_count(request))
-        return error_set(error, SQLSTATE_PROTOCOL_VIOLATION,
-                         "bind message supplies %u parameters, but the statement requires %zu",
-                         bind->count, parameter_count(request));
-    if (formats > 1 && formats != selection->count)
-        return error_set(error, SQLSTATE_PROTOCOL_VIOLATION,
-                         "bind message has %zu result formats but query has %zu columns", formats,
-                         selection->count);
+    if (!bind_check_count(bind, request_parameter_count(request), error) ||
+        !bind_check_width(bind, selection->count, error))
+        return false;
     for (size_t i = 0; i < selection->count; i++)
         selection->columns[i].binary = bind_is_binary(bind->result_formats, i);
     return true;
@@ -108,7 +94,7 @@ bool signature_select(const struct request *request, struct selection *selection
 
     if (!select_columns(call, selection, error))
         return error_hint(error, "Write SELECT %s.", signatures[call->function].usage);
-    if (parameter_count(request) > UINT16_MAX)
+    if (request_parameter_count(request) > UINT16_MAX)
         return error_set(error, SQLSTATE_PAST_LIMIT, "statement has more than %d parameters",
                          UINT16_MAX);
     return request->goal == REQUEST_DESCRIBE || apply_bind(request, selection, error);
@@ -116,7 +102,7 @@ bool signature_select(const struct request *request, struct selection *selection
 
 void signature_put_parameters(struct buffer *out, const struct request *request)
 {
-    size_t count = parameter_count(request);
+    size_t count = request_parameter_count(request);
     size_t mark = message_begin(out, BACKEND_PARAMETER_DESCRIPTION);
 
     buffer_put_u16(out, (uint16_t)count);
@@ -128,10 +114,8 @@ void signature_put_parameters(struct buffer *out, const struct request *request)
 static bool put_parameter(struct buffer *out, const struct request *request, size_t index,
                           bool *is_null, struct error *error)
 {
-    struct cursor values = cursor_on(request->bind.values);
+    struct cursor values = bind_values_from(&request->bind, index);
 
-    for (size_t i = 0; i < index; i++)
-        cursor_value(&values);
     return codec_read_parameter(out, &request->bind, &values, index, parameter_type(request, index),
                                 is_null, error);
 }

@@ -59,7 +59,6 @@ static bool read_argument(const struct request *request, size_t index, struct an
                           const char **text, struct error *error)
 {
     const struct argument *argument = &request->statement->call.arguments[index];
-    struct cursor values = cursor_on(request->bind.values);
     bool is_null;
 
     *text = argument->literal;
@@ -68,8 +67,7 @@ static bool read_argument(const struct request *request, size_t index, struct an
     size_t at = argument->parameter - 1;
     uint32_t declared = bind_declared_type(request->types, at);
     uint32_t type = declared ? declared : undeclared_type(answer);
-    for (size_t i = 0; i < at; i++)
-        cursor_value(&values);
+    struct cursor values = bind_values_from(&request->bind, at);
     buffer_reset(&answer->argument);
     if (!codec_read_parameter(&answer->argument, &request->bind, &values, at, type, &is_null,
                               error))
