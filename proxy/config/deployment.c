@@ -3,9 +3,9 @@
 #include "proxy/config/fingerprint.h"
 #include "proxy/config/loading.h"
 #include "proxy/config/origin.h"
-#include "proxy/http/office.h"
+#include "proxy/config/reference.h"
 #include "proxy/login/method.h"
-#include "proxy/server/server.h"
+#include "proxy/server/address.h"
 
 #include <errno.h>
 #include <openssl/ssl.h>
@@ -76,7 +76,7 @@ static void check_listen(struct config *config, const struct node *section, stru
         if (**address == '.')
             make_absolute(address, faults);
         struct error error = {0};
-        if (!server_check_address(*address, has_tls, &error))
+        if (!address_check(*address, has_tls, &error))
             form_refuse(section, "listen", &error, faults);
     }
 }
@@ -123,7 +123,7 @@ static void check_audit_log(struct config *config, const struct node *section,
     make_absolute(&config->audit_log, faults);
     if (!origin_can_append(config->audit_log))
         faults_add(faults, line, "could not open audit log \"%s\": %s",
-                   origin_shown(form_member(section, "audit_log"), config->audit_log),
+                   reference_shown(form_member(section, "audit_log"), config->audit_log),
                    strerror(errno));
 }
 
@@ -136,15 +136,26 @@ static void check_console_file(const struct config *config, const struct node *s
                    "\"console_file\" is loaded anyway, so leave it out of \"grounding\"");
     else if (!origin_can_replace(config->console_file))
         faults_add(faults, line, "could not write console_file \"%s\": %s",
-                   origin_shown(form_member(section, "console_file"), config->console_file),
+                   reference_shown(form_member(section, "console_file"), config->console_file),
                    strerror(errno));
+}
+
+static bool check_http_listen(const char *text, struct error *error)
+{
+    struct address address;
+
+    if (address_parse(text, &address, error) && !address_is_directory(&address) &&
+        address.port >= 0)
+        return address_check(text, true, error);
+    return error_set(error, SQLSTATE_CONFIGURATION,
+                     "\"http_listen\" needs a host and a port, such as 127.0.0.1:6480");
 }
 
 static void check_instruments(struct config *config, const struct node *section,
                               struct faults *faults)
 {
     struct error error = {0};
-    if (is_set(&config->http_listen, "off") && !office_check_address(config->http_listen, &error))
+    if (is_set(&config->http_listen, "off") && !check_http_listen(config->http_listen, &error))
         form_refuse(section, "http_listen", &error, faults);
     check_audit_log(config, section, faults);
     if (config->console_file)
@@ -163,7 +174,7 @@ static void load_balancers(struct config *config, const struct node *written, st
                 faults, written->line,
                 "invalid trusted proxy \"%s\": write a numeric address, or the first address "
                 "of a network and its length, as in 10.0.0.0/24",
-                origin_shown(written, texts->items[i]));
+                reference_shown(written, texts->items[i]));
 }
 
 bool config_trusts(const struct config *config, const struct ip *peer)

@@ -1,6 +1,7 @@
 #include "proxy/config/fields.h"
 
 #include "proxy/config/origin.h"
+#include "proxy/config/reference.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -33,7 +34,7 @@ static void forget(char *text)
 static char *resolve(const struct setting *setting, const struct node *node)
 {
     if (node->kind == NODE_SCALAR)
-        return origin_expand(setting->faults, node->line, slice_of(node->text), buffer_put);
+        return reference_expand(setting->faults, node->line, slice_of(node->text), buffer_put);
     faults_add(setting->faults, node->line,
                node->kind == NODE_NULL
                    ? "\"%s\" has no value; text that starts with # or & needs quotes"
@@ -45,7 +46,7 @@ static char *resolve(const struct setting *setting, const struct node *node)
 /* Why a value that has no quotes may not be the whole secret, as was meant; or NULL. */
 static const char *doubt_about(const struct node *node)
 {
-    if (origin_ends_in_reference(slice_of(node->text)))
+    if (reference_ends(slice_of(node->text)))
         return NULL;
     if (node->commented)
         return "a comment after it";
@@ -56,7 +57,7 @@ static const char *doubt_about(const struct node *node)
 static char *resolve_secret(const struct setting *setting, const struct node *node)
 {
     bool plain = node->kind == NODE_SCALAR && !node->quoted;
-    if (plain && origin_ends_in_shell_variable(slice_of(node->text)))
+    if (plain && reference_ends_in_shell_style(slice_of(node->text)))
         faults_add(setting->faults, node->line,
                    "\"%s\" looks like a variable: write ${env:NAME} to read one, or put the value "
                    "in quotes to mean that very text",
@@ -236,8 +237,8 @@ static bool load_json(const struct setting *setting)
     if (json.failed)
         faults_no_memory(setting->faults);
     else
-        *slot = origin_expand(setting->faults, setting->node->line, buffer_slice(&json),
-                              node_put_escaped);
+        *slot = reference_expand(setting->faults, setting->node->line, buffer_slice(&json),
+                                 node_put_escaped);
     buffer_clear(&json);
     return *slot != NULL;
 }
@@ -384,13 +385,13 @@ bool form_check_file(const struct node *member, const char *path, struct faults 
 {
     return origin_can_read(path) ||
            faults_add(faults, member->line, "could not read %s \"%s\": %s", member->key,
-                      origin_shown(member, path), strerror(errno));
+                      reference_shown(member, path), strerror(errno));
 }
 
 void form_refuse(const struct node *map, const char *key, struct error *error,
                  struct faults *faults)
 {
-    origin_conceal(form_member(map, key), error);
+    reference_conceal(form_member(map, key), error);
     faults_add_error(faults, form_line(map, key), error);
 }
 

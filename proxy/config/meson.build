@@ -1,4 +1,4 @@
 sources += files(
   'config.c', 'deployment.c', 'fields.c', 'fingerprint.c', 'grounding.c', 'ini.c', 'origin.c',
-  'sources.c', 'users.c',
+  'reference.c', 'sources.c', 'users.c',
 )

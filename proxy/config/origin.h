@@ -1,4 +1,4 @@
-/* The file that a setting came from, and what its text refers to: other files, the environment. */
+/* The files that settings come from, and those that they name. */
 #pragma once
 
 #include "policy/document/document.h"
@@ -25,22 +25,3 @@ bool origin_can_replace(const char *path);
 
 /* Readers see the old text or the new, and never a part, even after a crash. Sets errno. */
 MUST_CHECK bool origin_replace(const char *path, struct slice text);
-
-/* How the value of a variable is appended: buffer_put(), or a function that escapes it. */
-typedef void origin_writer(struct buffer *out, struct slice text);
-
-/* The text with each ${env:NAME} replaced, for the caller to free. NULL on a fault. */
-char *origin_expand(struct faults *faults, unsigned line, struct slice text, origin_writer *put);
-
-/* Whether a scalar, which may be NULL, has a ${env:NAME} anywhere. */
-bool origin_refers(const struct node *written);
-/* Whether the text ends with a ${env:NAME}. */
-bool origin_ends_in_reference(struct slice text);
-/* Whether its last word is a $NAME or $env:NAME, which only a shell would replace. */
-bool origin_ends_in_shell_variable(struct slice text);
-
-/* What a fault may show of a value: itself or, if it has a reference, what was written. */
-const char *origin_shown(const struct node *written, const char *value);
-
-/* Likewise for an error that quotes such a value. In both, `written` may be NULL. */
-void origin_conceal(const struct node *written, struct error *error);

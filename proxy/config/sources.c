@@ -2,7 +2,7 @@
 #include "protocol/grow.h"
 #include "proxy/config/fingerprint.h"
 #include "proxy/config/loading.h"
-#include "proxy/config/origin.h"
+#include "proxy/config/reference.h"
 #include "proxy/pool/pool.h"
 
 #include <ctype.h>
@@ -71,7 +71,7 @@ static const struct adapter *adapter_of(const struct node *map, struct faults *f
                    map->key);
         return NULL;
     }
-    char *name = origin_expand(faults, member->line, slice_of(member->text), buffer_put);
+    char *name = reference_expand(faults, member->line, slice_of(member->text), buffer_put);
     if (!name)
         return NULL;
     const struct adapter *adapter = source_adapter_named(slice_of(name));
@@ -144,7 +144,7 @@ static void check_for_pastes(const struct source *source, const struct form *for
 
 static bool note_concealed(struct source *source, const struct node *written, const char *value)
 {
-    return !value || !origin_refers(written) ||
+    return !value || !reference_within(written) ||
            pairs_set(&source->concealed, slice_of(value), slice_of(written->text));
 }
 
@@ -152,9 +152,9 @@ static bool note_concealed(struct source *source, const struct node *written, co
 static bool note_items(struct source *source, const struct node *written,
                        const struct strings *list)
 {
-    const struct node *first = origin_refers(written) ? written : NULL;
+    const struct node *first = reference_within(written) ? written : NULL;
     for (size_t i = 0; !first && i < written->count; i++)
-        first = origin_refers(&written->children[i]) ? &written->children[i] : NULL;
+        first = reference_within(&written->children[i]) ? &written->children[i] : NULL;
     bool paired = list->count == written->count;
     for (size_t i = 0; first && i < list->count; i++)
         if (!note_concealed(source, paired ? &written->children[i] : first, list->items[i]))

@@ -2,7 +2,7 @@
 #include "policy/match/condition.h"
 #include "protocol/login/scram.h"
 #include "proxy/config/loading.h"
-#include "proxy/config/origin.h"
+#include "proxy/config/reference.h"
 
 #include <stdlib.h>
 
@@ -89,7 +89,7 @@ static void check_sources(const struct loading *loading, const struct user *user
                           const struct node *written)
 {
     const struct config *config = loading->config;
-    const char *reference = origin_shown(written, NULL);
+    const char *reference = reference_shown(written, NULL);
     for (size_t i = 0; i < user->sources.count; i++) {
         if (config_source(config, slice_of(user->sources.items[i])))
             continue;

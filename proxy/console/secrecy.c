@@ -1,12 +1,12 @@
 #include "proxy/console/secrecy.h"
 
 #include "proxy/config/config.h"
-#include "proxy/config/origin.h"
+#include "proxy/config/reference.h"
 #include "proxy/console/emit.h"
 
 static bool is_reference(const char *text)
 {
-    return text && strrchr(text, '$') == text && origin_ends_in_reference(slice_of(text));
+    return text && strrchr(text, '$') == text && reference_ends(slice_of(text));
 }
 
 static bool has_reference(const struct node *node)
@@ -15,7 +15,7 @@ static bool has_reference(const struct node *node)
         if (has_reference(&node->children[i]) ||
             (node->kind == NODE_MAP && strcasestr(node->children[i].key, "${env:")))
             return true;
-    return origin_refers(node);
+    return reference_within(node);
 }
 
 /* Any other text beside a reference could be half of a secret. */

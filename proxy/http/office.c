@@ -188,17 +188,6 @@ static bool start(struct office *office, const struct config *config, struct err
     return true;
 }
 
-bool office_check_address(const char *text, struct error *error)
-{
-    struct address address;
-
-    if (address_parse(text, &address, error) && !address_is_directory(&address) &&
-        address.port >= 0)
-        return server_check_address(text, true, error);
-    return error_set(error, SQLSTATE_CONFIGURATION,
-                     "\"http_listen\" needs a host and a port, such as 127.0.0.1:6480");
-}
-
 bool office_open(struct office **office, struct staff *staff, const struct config *config,
                  struct error *error)
 {

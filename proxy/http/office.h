@@ -18,9 +18,6 @@ enum {
     OFFICE_PATIENCE_SECONDS = 10, /* for a whole request to arrive */
 };
 
-/* Checks a value of `http_listen` without binding it. */
-MUST_CHECK bool office_check_address(const char *text, struct error *error);
-
 /*
  * Binds and logs the address, on staff->home, after instruments_start(). Without `http_listen` it
  * succeeds and leaves `*office` NULL. A reload changes its certificate, but not its address.

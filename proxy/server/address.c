@@ -1,7 +1,5 @@
 #include "proxy/server/address.h"
 
-#include "proxy/server/server.h"
-
 #include <arpa/inet.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -113,11 +111,11 @@ struct addrinfo *address_resolve(const struct address *address, bool has_tls, st
     return NULL;
 }
 
-bool server_check_address(const char *address, bool has_tls, struct error *error)
+bool address_check(const char *text, bool has_tls, struct error *error)
 {
     struct address parsed = {0};
 
-    if (!address_parse(address, &parsed, error))
+    if (!address_parse(text, &parsed, error))
         return false;
     if (address_is_directory(&parsed))
         return true;

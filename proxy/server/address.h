@@ -24,6 +24,8 @@ static inline bool address_is_directory(const struct address *address)
 /* Refuses a host off loopback without TLS. It blocks. Free the result with freeaddrinfo(). */
 struct addrinfo *address_resolve(const struct address *address, bool has_tls, struct error *error);
 
+/* Checks one without binding it. `has_tls`: there is a certificate. */
+MUST_CHECK bool address_check(const char *text, bool has_tls, struct error *error);
 /* The port of an IPv4 or IPv6 address, in network order. */
 in_port_t *address_port(struct sockaddr *address);
 

@@ -43,6 +43,3 @@ void server_stop(struct server *server);
 
 /* Stops and drains first, if server_run() has not. Harmless on NULL. */
 void server_free(struct server *server);
-
-/* Checks one address of `listen` without binding it. `has_tls`: there is a certificate. */
-MUST_CHECK bool server_check_address(const char *address, bool has_tls, struct error *error);

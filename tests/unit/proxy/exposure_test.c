@@ -1,6 +1,5 @@
 #include "proxy/login/method.h"
 #include "proxy/server/address.h"
-#include "proxy/server/server.h"
 #include "tests/unit/runner.h"
 
 #include <openssl/ssl.h>
@@ -52,8 +51,8 @@ static const struct {
 
 START_TEST(only_local_addresses_go_without_tls)
 {
-    ck_assert(server_check_address(exposures[_i].text, true, &error));
-    ck_assert_int_eq(server_check_address(exposures[_i].text, false, &error), exposures[_i].local);
+    ck_assert(address_check(exposures[_i].text, true, &error));
+    ck_assert_int_eq(address_check(exposures[_i].text, false, &error), exposures[_i].local);
 }
 
 static const struct {
