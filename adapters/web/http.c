@@ -90,7 +90,7 @@ static bool put_body(struct buffer *body, const struct lookup *lookup, struct er
     return !body->failed || error_no_memory(error);
 }
 
-static bool send_request(struct web_link *link, struct exchange exchange, struct error *error)
+static bool send_request(struct web_link *link, struct http_exchange exchange, struct error *error)
 {
     struct pairs headers = {0};
     bool listed = pairs_set(&headers, SLICE("Accept"), SLICE("application/json")) &&
@@ -112,8 +112,8 @@ static bool ask(struct web_link *link, const struct lookup *lookup, struct error
                 put_body(&body, lookup, error);
 
     if (sent) {
-        const struct exchange get = {"GET", url.data};
-        const struct exchange post = {"POST", url.data, .body = buffer_slice(&body)};
+        const struct http_exchange get = {"GET", url.data};
+        const struct http_exchange post = {"POST", url.data, .body = buffer_slice(&body)};
         sent = send_request(link, lookup->post ? post : get, error);
     }
     buffer_clear(&url);
@@ -157,7 +157,7 @@ static struct link *open_link(struct source *source, struct error *error)
 static bool ask_head(struct web_link *link, const struct lookup *lookup, struct error *error)
 {
     (void)lookup;
-    return send_request(link, (struct exchange){"HEAD", link->transfer.site->url}, error);
+    return send_request(link, (struct http_exchange){"HEAD", link->transfer.site->url}, error);
 }
 
 /* Any status will do, since base_url itself is seldom a resource. */

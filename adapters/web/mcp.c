@@ -108,10 +108,10 @@ static bool send_next(struct web_link *web, struct error *error)
     forget_reply(link);
     bool sent = dialogue_write(&link->dialogue, &headers, &body, error);
     if (sent) {
-        const struct exchange exchange = {body.data ? "POST" : "DELETE",
-                                          web->transfer.site->url,
-                                          &headers,
-                                          {body.data, buffer_size(&body)}};
+        const struct http_exchange exchange = {body.data ? "POST" : "DELETE",
+                                               web->transfer.site->url,
+                                               &headers,
+                                               {body.data, buffer_size(&body)}};
         sent = transfer_start(&web->transfer, &exchange, error);
     }
     pairs_clear(&headers);
@@ -123,9 +123,9 @@ static bool resume_stream(struct mcp_link *link, struct error *error)
 {
     struct pairs headers = {0};
     int retry_ms = link->events.retry_ms;
-    const struct exchange exchange = {"GET", link->web.transfer.site->url, &headers,
-                                      .delay_ms =
-                                          retry_ms > LEAST_RESUME_MS ? retry_ms : LEAST_RESUME_MS};
+    const struct http_exchange exchange = {
+        "GET", link->web.transfer.site->url, &headers,
+        .delay_ms = retry_ms > LEAST_RESUME_MS ? retry_ms : LEAST_RESUME_MS};
     bool listed = dialogue_add_headers(&link->dialogue, &headers) &&
                   pairs_set(&headers, SLICE("Last-Event-ID"), buffer_slice(&link->events.last_id));
     bool sent =
@@ -140,8 +140,8 @@ static bool resume_stream(struct mcp_link *link, struct error *error)
 static void send_owed(struct transfer *courier)
 {
     struct mcp_link *link = CONTAINER_OF(courier, struct mcp_link, courier);
-    const struct exchange exchange = {"POST", courier->site->url, &link->owed_headers,
-                                      buffer_slice(&link->owed)};
+    const struct http_exchange exchange = {"POST", courier->site->url, &link->owed_headers,
+                                           buffer_slice(&link->owed)};
     struct error error;
 
     if (exchange.body.size > 0 && !link->owed.failed && !transfer_is_active(courier) &&

@@ -5,7 +5,7 @@
 
 #define SQLSTATE_SOURCE_FAILED "38000"
 
-enum status {
+enum http_status {
     STATUS_OK = 200,
     STATUS_BAD_REQUEST = 400,
     STATUS_NOT_FOUND = 404,

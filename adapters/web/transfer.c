@@ -235,7 +235,7 @@ static bool list_headers(struct transfer *transfer, const struct pairs *headers)
 }
 
 /* Every option is set here. Left alone, libcurl would fetch files and obey proxy variables. */
-static bool set_options(struct transfer *transfer, const struct exchange *exchange)
+static bool set_options(struct transfer *transfer, const struct http_exchange *exchange)
 {
     CURL *easy = transfer->easy;
     const char *ca_file = transfer->site->ca_file;
@@ -303,7 +303,8 @@ static bool make_handles(struct transfer *transfer)
     return transfer->multi && transfer->easy;
 }
 
-bool transfer_start(struct transfer *transfer, const struct exchange *exchange, struct error *error)
+bool transfer_start(struct transfer *transfer, const struct http_exchange *exchange,
+                    struct error *error)
 {
     buffer_clear(&transfer->body);
     transfer->status = 0;

@@ -14,7 +14,7 @@ enum transfer_state {
 };
 
 /* Everything is copied. */
-struct exchange {
+struct http_exchange {
     const char *method;
     const char *url;
     const struct pairs *headers; /* the site's own replace any of the same name */
@@ -55,7 +55,7 @@ void transfer_attach(struct transfer *transfer, struct loop *loop);
 void transfer_detach(struct transfer *transfer);
 
 /* Starts an exchange, on an attached transfer that is not active. */
-MUST_CHECK bool transfer_start(struct transfer *transfer, const struct exchange *exchange,
+MUST_CHECK bool transfer_start(struct transfer *transfer, const struct http_exchange *exchange,
                                struct error *error);
 
 /* Completes a running exchange shortly, even if the server never ends it. */

@@ -1,6 +1,6 @@
 /* Turns conditions into a match, by putting a literal in the place of each reference. */
 #include "policy/match/json.h"
-#include "policy/match/judge.h"
+#include "policy/match/tester.h"
 
 #include <stdlib.h>
 

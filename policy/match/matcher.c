@@ -2,7 +2,7 @@
 #include "policy/match/matcher.h"
 
 #include "policy/match/json.h"
-#include "policy/match/judge.h"
+#include "policy/match/tester.h"
 #include "protocol/result.h"
 #include "protocol/values/type.h"
 
@@ -11,11 +11,11 @@
 /* Where a test finds its cell, and how it reads it. */
 struct place {
     size_t index;
-    struct form form;
+    struct column_form form;
 };
 
 struct matcher_scratch {
-    struct judge judge;
+    struct tester tester;
     struct buffer memory;   /* for the three arrays */
     struct column *columns; /* whose names are valid only in matcher_begin() */
     struct slice *cells;    /* of the current row */
@@ -53,8 +53,8 @@ static bool block_column(const struct test *test, const char *problem, struct er
     return error_hint(error, "Return exactly one column named \"%s\".", test->column);
 }
 
-static bool judge_record(struct judge *judge, struct match *match, struct json_object *record,
-                         const char *noun, struct error *error)
+static bool test_record(struct tester *tester, struct match *match, struct json_object *record,
+                        const char *noun, struct error *error)
 {
     for (size_t i = 0; i < match->count; i++) {
         struct test *test = &match->tests[i];
@@ -62,7 +62,7 @@ static bool judge_record(struct judge *judge, struct match *match, struct json_o
 
         if (!exact_json_find(record, test->column, &value))
             return block_column(test, "cannot be checked: the key is missing or ambiguous", error);
-        enum finding finding = judge_json(judge, test, value);
+        enum finding finding = test_json(tester, test, value);
         if (finding != FINDING_MET)
             return block_finding(test, noun, finding, error);
     }
@@ -71,10 +71,10 @@ static bool judge_record(struct judge *judge, struct match *match, struct json_o
 
 bool match_record(struct match *match, struct json_object *record, int64_t now, struct error *error)
 {
-    struct judge judge = {.reading.now = now};
-    bool ok = judge_record(&judge, match, record, "argument", error);
+    struct tester tester = {.reading.now = now};
+    bool ok = test_record(&tester, match, record, "argument", error);
 
-    judge_clear(&judge);
+    tester_clear(&tester);
     return ok;
 }
 
@@ -108,14 +108,14 @@ static struct matcher_scratch *make_room(struct matcher *matcher, size_t width)
     scratch->cells = (void *)(scratch->columns + width);
     scratch->places = (void *)(scratch->cells + width);
     scratch->width = width;
-    scratch->judge.reading = matcher->reading;
+    scratch->tester.reading = matcher->reading;
     return scratch;
 }
 
-static struct form form_at(const struct matcher_scratch *scratch, size_t index)
+static struct column_form form_at(const struct matcher_scratch *scratch, size_t index)
 {
-    return judge_form(&scratch->judge, scratch->columns[index].type,
-                      scratch->columns[index].binary);
+    return tester_form(&scratch->tester, scratch->columns[index].type,
+                       scratch->columns[index].binary);
 }
 
 static bool find_place(const struct matcher_scratch *scratch, const struct test *test,
@@ -170,15 +170,15 @@ static bool split_row(struct matcher_scratch *scratch, struct slice row)
     return cursor_finished(&cursor);
 }
 
-static bool judge_record_row(const struct matcher *matcher, struct error *error)
+static bool test_record_row(const struct matcher *matcher, struct error *error)
 {
     struct matcher_scratch *scratch = matcher->scratch;
-    struct form form = form_at(scratch, 0);
+    struct column_form form = form_at(scratch, 0);
     struct json_object *record = NULL;
 
-    if (!judge_read_json(&scratch->judge, &form, scratch->cells[0], &record))
+    if (!tester_read_json(&scratch->tester, &form, scratch->cells[0], &record))
         return block_malformed(error);
-    bool ok = judge_record(&scratch->judge, matcher->match, record, "column", error);
+    bool ok = test_record(&scratch->tester, matcher->match, record, "column", error);
     json_object_put(record);
     return ok;
 }
@@ -196,11 +196,11 @@ bool matcher_row(struct matcher *matcher, struct slice row, struct error *error)
     if (!split_row(scratch, row))
         return block_malformed(error);
     if (matcher->reading.records)
-        return match->count == 0 || judge_record_row(matcher, error);
+        return match->count == 0 || test_record_row(matcher, error);
     for (size_t i = 0; i < match->count; i++) {
         const struct place *place = &scratch->places[i];
-        enum finding finding = judge_cell(&scratch->judge, &match->tests[i], &place->form,
-                                          scratch->cells[place->index]);
+        enum finding finding = test_cell(&scratch->tester, &match->tests[i], &place->form,
+                                         scratch->cells[place->index]);
         if (finding != FINDING_MET)
             return block_finding(&match->tests[i], "column", finding, error);
     }
@@ -221,7 +221,7 @@ bool matcher_end(struct matcher *matcher, struct error *error)
 void matcher_clear(struct matcher *matcher)
 {
     if (matcher->scratch) {
-        judge_clear(&matcher->scratch->judge);
+        tester_clear(&matcher->scratch->tester);
         buffer_clear(&matcher->scratch->memory);
         free(matcher->scratch);
     }

@@ -5,12 +5,12 @@ sources += files(
   'envelope.c',
   'json.c',
   'json_parse.c',
-  'judge.c',
   'load.c',
   'lookalike.c',
   'match.c',
   'matcher.c',
   'number.c',
+  'tester.c',
   'value.c',
 )
 needs += [dependency('json-c')]

@@ -29,8 +29,8 @@ enum finding {
     FINDING_IN_DOUBT,
 };
 
-/* Set `reading` on a zeroed judge. It keeps its memory from one value to the next. */
-struct judge {
+/* Set `reading` on a zeroed tester. It keeps its memory from one value to the next. */
+struct tester {
     struct reading reading;
     struct buffer text;    /* a binary value, printed */
     struct buffer element; /* an element of an array, unquoted */
@@ -38,7 +38,7 @@ struct judge {
 };
 
 /* How the values of one column are read. */
-struct form {
+struct column_form {
     uint32_t type;
     enum value_kind kind;
     bool binary;
@@ -46,15 +46,15 @@ struct form {
     bool rounded; /* its text has lost digits */
 };
 
-struct form judge_form(const struct judge *judge, uint32_t type, bool binary);
+struct column_form tester_form(const struct tester *tester, uint32_t type, bool binary);
 
 /* A cell is a NULL slice for NULL. */
-enum finding judge_cell(struct judge *judge, struct test *test, const struct form *form,
-                        struct slice cell);
-enum finding judge_json(struct judge *judge, struct test *test, struct json_object *value);
+enum finding test_cell(struct tester *tester, struct test *test, const struct column_form *form,
+                       struct slice cell);
+enum finding test_json(struct tester *tester, struct test *test, struct json_object *value);
 
 /* Parses a json or jsonb cell. Release `value` with json_object_put(). */
-MUST_CHECK bool judge_read_json(struct judge *judge, const struct form *form, struct slice cell,
-                                struct json_object **value);
+MUST_CHECK bool tester_read_json(struct tester *tester, const struct column_form *form,
+                                 struct slice cell, struct json_object **value);
 
-void judge_clear(struct judge *judge);
+void tester_clear(struct tester *tester);
