@@ -30,7 +30,10 @@ Fixtures
 Support modules
     support.endpoint    Where a client connects, direct or proxied: DSNs, URLs, `options`, errors.
     support.wire        A raw protocol client.
-    support.load        Clients that check their answers, a relay that fails, readings of a proxy.
+    support.load        Background clients that check their answers.
+    support.relay       A network that freezes, resets or cuts a reply short.
+    support.process     A proxy's memory, CPU time and descriptors, and caps on them.
+    support.scarcity    Allocations that fail.
     support.cases       The runner of the case files in tests/guard.
     support.system      ROOT, free_port(), wait_until(), run().
 """

@@ -11,8 +11,6 @@ import json
 import os
 import random
 import resource
-import socket
-import struct
 import threading
 import time
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
@@ -20,17 +18,16 @@ from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from mariadb import mariadb  # noqa: F401
 from mock_http import MockHttp
 from mock_mcp import MockMcp, structured
-from support.load import (STATUSES, Failure, answered, descriptors, lookup, memory, series,
-                          snapshot, threads, verdicts)
+from support.load import STATUSES, Failure, answered, lookup, series, snapshot, verdicts
+from support.process import descriptors, is_sanitized, memory, threads
 from support.proxy import PASSWORD
 from support.rules import ORDER, REFUNDABLE, rule
 from support.sqlite import sqlite_source
-from support.system import wait_until
+from support.system import reset_on_close, wait_until
 from support.wire import SYNC, Wire, bind, close, execute, parse, query
 
 SECONDS = int(os.environ["SOAK_SECONDS"])
 CONNECTIONS = int(os.environ["SOAK_CONNECTIONS"])
-SANITIZED = os.environ["SOAK_STAGE"] != "plain"
 
 VISITORS = 12
 RELOAD_SECONDS = 2
@@ -165,7 +162,7 @@ class Soak:
         wire = Wire("127.0.0.1", self.proxy.port)
         wire.database = kind.database
         # A reset leaves no TIME_WAIT to use up the ports.
-        wire.socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        reset_on_close(wire.socket)
         if kind.user == "secure":
             wire.start_tls(self.tls)
         answered(wire.login([("user", kind.user), ("database", kind.database),
@@ -278,6 +275,5 @@ def test_soak(start_proxy, postgres, mariadb, sqlite_path):  # noqa: F811
         print("growth:", ", ".join(f"{growth(samples, name):.3g} {name}" for name in SLACK))
         proxy.stop()
 
-    # A sanitizer keeps freed memory, and looks for leaks itself.
-    for name in SLACK.keys() - ({"MiB"} if SANITIZED else set()):
+    for name in SLACK.keys() - ({"MiB"} if is_sanitized() else set()):
         assert growth(samples, name) <= SLACK[name], f"{name} grew"

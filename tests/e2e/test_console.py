@@ -24,12 +24,6 @@ def shipping_rule(source="lite", **check):
     return {"policy": ["weight <= 20"], "args": {"id": {"ground": {"checks": [check]}}}}
 
 
-def reload(console):
-    console.proxy.write_configuration()
-    with console.proxy.connect("groundwire", "operator", autocommit=True) as conn:
-        conn.execute("RELOAD")
-
-
 def verdict(console, rule, **arguments):
     with console.proxy.connect() as conn:
         return conn.execute("SELECT verdict FROM ground.check(%s, %s)",
@@ -90,10 +84,10 @@ def test_guessing_is_slowed_whether_or_not_the_user_exists(console):
 
 @pytest.mark.parametrize("keys", [{"admin": False}, {"admin": True, "password": "another"}])
 def test_a_session_ends_with_the_right_or_the_password(console, keys):
-    reload(console)
+    console.proxy.reload()
     assert console.call("/api/live").status == 200
     console.proxy.users["admin"] = keys
-    reload(console)
+    console.proxy.reload()
     assert console.call("/api/live").status == 401
 
 
@@ -224,7 +218,7 @@ def test_a_source_that_is_in_use_cannot_be_removed(console):
     assert console.save("sources", "copy", console.proxy.sources["lite"]).status == 200
     assert console.save("rules", "ship", shipping_rule("copy")).status == 200
     console.proxy.users["agent"] = {"sources": "copy"}
-    reload(console)
+    console.proxy.reload()
     [(_, message)] = faults(console.save("sources", "copy", None))
     assert message.startswith('rule "ship" uses this Source')
     assert console.save("rules", "ship", None).status == 200
@@ -242,7 +236,7 @@ def test_a_save_undoes_nobodys_work(console):
 
     console.file.write_text("rules: {by_hand: {policy: [b = 1]}}")
     assert "reload" in faults(console.save("rules", "other", rule))[0][1]
-    reload(console)
+    console.proxy.reload()
     assert console.save("rules", "other", rule).status == 200
     assert list(yaml.safe_load(console.file.read_text())["rules"]) == ["by_hand", "other"]
 

@@ -12,10 +12,11 @@ from pathlib import Path
 import pytest
 
 from support.endpoint import raises
-from support.load import (BLOCKED, CLOSED, Load, Relay, cpu_seconds, descriptors, lookup, series,
-                          snapshot, threads, verdicts)
+from support.load import BLOCKED, CLOSED, Load, lookup, series, snapshot, verdicts
 from support.postgres import Postgres
+from support.process import cpu_seconds, descriptors, limited, threads
 from support.proxy import PASSWORD, executable
+from support.relay import Relay
 from support.rules import ORDER, refund, rule
 from support.system import PATIENCE, free_port, is_listening, wait_until
 from support.wire import Wire, query
@@ -53,11 +54,6 @@ def no_leak(proxy):
     before = others()
     yield
     wait_until(lambda: 0 < others() <= before, "the descriptors are back")
-
-
-def reload(proxy):
-    proxy.write_configuration()
-    proxy.endpoint("groundwire", "operator").query("RELOAD")
 
 
 def kill(server):
@@ -164,11 +160,9 @@ def test_a_wrong_password_is_tried_once_a_second(start, postgres, relay):
 
 def test_descriptors_run_out(start, postgres, relay):
     proxy = start(postgres.source(port=relay.port))
-    pid = proxy.process.pid
-    limits = resource.prlimit(pid, resource.RLIMIT_NOFILE)
     with no_leak(proxy), Load(proxy.endpoint(), ERRANDS) as load, contextlib.ExitStack() as stack:
-        resource.prlimit(pid, resource.RLIMIT_NOFILE, (3, limits[1]))
-        stack.callback(resource.prlimit, pid, resource.RLIMIT_NOFILE, limits)
+        shortage = stack.enter_context(contextlib.ExitStack())
+        shortage.enter_context(limited(proxy, resource.RLIMIT_NOFILE, 3))
         waiting = [stack.enter_context(Wire("127.0.0.1", proxy.port)) for _ in range(5)]
         wait_until(lambda: "Too many open files" in proxy.log(), "accepting fails")
         load.wait_for_answers()
@@ -179,7 +173,7 @@ def test_descriptors_run_out(start, postgres, relay):
             began, used = time.monotonic(), cpu_seconds(proxy)
             load.wait_for("08001", 8)
             assert cpu_seconds(proxy) - used < (time.monotonic() - began) / 4
-            resource.prlimit(pid, resource.RLIMIT_NOFILE, limits)
+            shortage.close()
         assert waiting[-1].login(proxy.endpoint().identity, PASSWORD).status == "I"
 
 
@@ -188,13 +182,10 @@ def test_the_audit_disk_fills_and_is_cleared(start, postgres, tmp_path):
     path, earlier = tmp_path / "audit.jsonl", 1 << 20
     path.write_text("\n" * earlier)
     proxy = start(postgres.source(), audit_log=path, audit_statements=True)
-    pid = proxy.process.pid
-    limits = resource.prlimit(pid, resource.RLIMIT_FSIZE)
     with Load(proxy.endpoint(), ERRANDS) as load:
-        resource.prlimit(pid, resource.RLIMIT_FSIZE, (path.stat().st_size + 1000, limits[1]))
-        wait_until(lambda: "could not write the audit log" in proxy.log(), "the disk is full")
-        load.wait_for_answers()
-        resource.prlimit(pid, resource.RLIMIT_FSIZE, limits)
+        with limited(proxy, resource.RLIMIT_FSIZE, path.stat().st_size + 1000):
+            wait_until(lambda: "could not write the audit log" in proxy.log(), "the disk is full")
+            load.wait_for_answers()
     proxy.stop()
     lines = path.read_text()[earlier:].splitlines()
     entries = [json.loads(line) for line in lines if line.endswith("}")]
@@ -219,10 +210,10 @@ def test_nobody_reads_the_audit_log_and_the_log(start, postgres, relay):
                 relay.reset()
                 relay.cut_after(0)
                 wait_until(lambda: relay.cuts, "a connection fails")
-            reload(proxy)
+            proxy.reload()
             proxy.rules |= {f"{'r' * 80}{number}": {"unknown": 1} for number in range(500)}
             with raises("F0000"):
-                reload(proxy)
+                proxy.reload()
         process.terminate()
         log = pipe.read().decode()
     assert process.wait(PATIENCE) == 0, log
@@ -236,7 +227,7 @@ def test_reloading_in_a_loop_leaks_nothing(start, postgres):
         before = threads(proxy)
         for turn in range(60):
             proxy.sources["pg"]["connect_timeout"] = 10 + turn // 6
-            reload(proxy)
+            proxy.reload()
     wait_until(lambda: threads(proxy) <= before + POOL_SIZE, "the old Sources' threads end")
 
 
@@ -248,5 +239,5 @@ def test_a_check_that_waits_to_retry_outlives_its_sources_pool(start_proxy, post
         wire.send(query("""SELECT * FROM ground.check('down', '{"id": "o1"}')"""))
         wait_until(lambda: "could not connect" in proxy.log(), "the first attempt fails")
         proxy.sources["pg"]["pool_size"] = 3
-        reload(proxy)
+        proxy.reload()
         assert wire.read_until().rows[0][0] == b"block"

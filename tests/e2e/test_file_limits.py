@@ -1,26 +1,20 @@
 """The limits on files, at each and just past it, under a cap on memory and on processor time."""
 
-import functools
-import os
-
 import pytest
 
+from support.process import asan_env, is_sanitized
 from support.proxy import SANITIZER_REPORT, executable
-from support.system import run
+from support.system import MIB, run
 
-MIB = 1 << 20
-ASAN_OPTIONS = os.environ.get("ASAN_OPTIONS", "") + ":hard_rss_limit_mb=2048"
 INI = "[proxy]\ngrounding = grounding.yaml\n"
 RULES = "rules: {r: {policy: a > 1}}\n"
 CASES = "schema_version: 1\ncases: [{name: c, tool: r, args: {a: 2}, expect: allow}]\n"
 SOURCE = "{adapter: postgres, host: h, dbname: d}"
 
 
-@functools.cache
 def caps():
-    """A sanitizer reserves terabytes of addresses, so there the cap is its own."""
-    code = executable().read_bytes()
-    if b"__asan_init" in code or b"__tsan_init" in code:
+    """Under a sanitizer, the cap on memory is its own."""
+    if is_sanitized():
         return ["prlimit", "--cpu=60"]
     return ["prlimit", "--cpu=10", f"--data={512 * MIB}"]
 
@@ -32,7 +26,7 @@ def faults_in(tmp_path):
         (tmp_path / "grounding.yaml").write_text(rules + yaml)
         (tmp_path / "cases.yaml").write_text(CASES + cases)
         done = run(*caps(), executable(), "test", "-c", "groundwire.ini", "cases.yaml",
-                   cwd=tmp_path, check=False, env={"ASAN_OPTIONS": ASAN_OPTIONS})
+                   cwd=tmp_path, check=False, env=asan_env("hard_rss_limit_mb=2048"))
         assert not SANITIZER_REPORT.search(done.stderr), done.stderr
         assert done.returncode == (2 if done.stderr else 0), done.stderr
         return done.stderr.replace(f"{tmp_path}/", "").splitlines()

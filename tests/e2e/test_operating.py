@@ -50,11 +50,6 @@ def health(proxy):
     return {row["name"]: (row["health"], row["error_type"]) for row in show(proxy, "SOURCES")}
 
 
-def reload(proxy):
-    proxy.write_configuration()
-    proxy.endpoint("groundwire", "boss").query("RELOAD")
-
-
 def fetch(proxy, path, method="GET", context=None, **request):
     kind = http.client.HTTPSConnection if context else http.client.HTTPConnection
     tls = {"context": context} if context else {}
@@ -150,7 +145,7 @@ def test_a_source_lists_each_user_and_rule_once_as_of_the_last_reload(start, sql
     assert dependants() == [(["agent"], ["z", "y"]), (["agent"], ["z"]), (["agent"], [])]
     proxy.rules = {"x": checking("b")}
     proxy.users |= {"agent": {"sources": "b, a, b"}, "aide": {"sources": "b"}}
-    reload(proxy)
+    proxy.reload("boss")
     assert dependants() == [(["agent"], []), (["agent", "aide"], ["x"]), ([], [])]
 
 
@@ -164,7 +159,7 @@ def test_health_and_counts_survive_a_reload(start, sqlite_path):
     proxy.sources["changed"]["pool_size"] = 3
     proxy.sources["new"] = sqlite_source(sqlite_path)
     proxy.rules["newer"] = refund("new")
-    reload(proxy)
+    proxy.reload("boss")
     assert [state for state, _ in health(proxy).values()] == ["healthy", "unknown", "unknown"]
     with proxy.connect("changed") as conn:
         conn.execute("SELECT count(*) FROM orders")
@@ -176,7 +171,7 @@ def test_health_and_counts_survive_a_reload(start, sqlite_path):
     proxy.settings["audit_log"] = "nowhere/audit.jsonl"
     del proxy.sources["new"], proxy.rules["newer"]
     with raises("F0000") as caught:
-        reload(proxy)
+        proxy.reload("boss")
     assert "nowhere/audit.jsonl" in str(caught.value)
     assert set(health(proxy).values()) == {("healthy", None)} and "new" in health(proxy)
     proxy.stop()
@@ -323,7 +318,7 @@ def test_http_off_loopback(start, certificates, tmp_path):
 
     assert groundwire("cert", cwd=tmp_path).returncode == 0
     proxy.settings |= {"tls_cert": tmp_path / "server.crt", "tls_key": tmp_path / "server.key"}
-    reload(proxy)
+    proxy.reload("boss")
     renewed = ssl.create_default_context(cafile=tmp_path / "ca.crt")
     assert fetch(proxy, "/healthz", context=renewed)[0] == 200
 
@@ -441,7 +436,7 @@ def test_a_full_disk_is_reported_once_there_is_room(start):
     wait_until(lambda: metrics(proxy)["audit_dropped_total"] == 1, "the line is dropped")
     assert "could not write the audit log" in proxy.log()
     proxy.settings["audit_log"] = "audit.jsonl"
-    reload(proxy)
+    proxy.reload("boss")
     proxy.stop()
     entries = audit(proxy)
     lost = sum(entry["lines"] for entry in having(entries, event="dropped"))

@@ -1,42 +1,35 @@
 """The limits on rules, conditions and JSON: at each and just past it, in capped memory and time."""
 
 import json
-import os
 
 import psycopg
 import pytest
 
 from support.endpoint import raises
-from support.load import cpu_seconds, memory
+from support.process import asan_env, capped
 from support.proxy import Proxy, groundwire
 from support.rules import check, rule
 from support.sqlite import sqlite_source
+from support.system import MIB
 
-MIB = 2**20
 ONE = {"source": "pg", "query": "SELECT 1 AS n"}
 
 
 @pytest.fixture(scope="module")
 def proxy(start_module_proxy, postgres):
-    # AddressSanitizer would otherwise keep 256 MiB that has been freed.
-    sanitizer = os.environ.get("ASAN_OPTIONS", "") + ":quarantine_size_mb=4"
     series = "SELECT n FROM generate_series(1, %(value)s::int) n"
     return start_module_proxy(
         {"pg": postgres.source(statement_timeout_ms=60000)},
         rules={"small": {"policy": "a <= 200"},
                "listed": rule({"source": "pg", "query": series, "match": "n:in:arg.x|ctx.y"}),
                "shared": rule(*[ONE | {"match": "n:in:arg.x"}] * 100)},
-        settings={"workers": 1}, env={"ASAN_OPTIONS": sanitizer})
+        settings={"workers": 1}, env=asan_env("quarantine_size_mb=4"))  # not its usual 256
 
 
 @pytest.fixture
 def conn(proxy):
-    """The caps are on what the proxy uses, so a busy machine does not move them."""
-    before = cpu_seconds(proxy)
-    with proxy.connect() as connection:
+    with capped(proxy, peak=256 * MIB, seconds=8), proxy.connect() as connection:
         yield connection
-    assert cpu_seconds(proxy) - before < 8
-    assert memory(proxy, "VmHWM") < 256 * MIB
 
 
 def call(conn, name, arguments, context=None):

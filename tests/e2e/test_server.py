@@ -1,7 +1,6 @@
 """Listeners, the limit on clients, cancel requests and shutting down."""
 
 import contextlib
-import os
 import re
 import resource
 import signal
@@ -12,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from support.process import descriptors, limited
 from support.proxy import PASSWORD, groundwire
 from support.system import PATIENCE, is_listening, wait_until
 from support.wire import SSL_REQUEST, Wire, message, query
@@ -114,14 +114,12 @@ def test_stalled_logins_give_way_to_new_ones(start_proxy):
 def test_clients_wait_while_there_are_no_descriptors(start_proxy):
     proxy = start_proxy()
     proxy.connect().close()
-    pid = proxy.process.pid
-    limits = resource.prlimit(pid, resource.RLIMIT_NOFILE)
-    assert limits[0] == limits[1]
-    resource.prlimit(pid, resource.RLIMIT_NOFILE, (len(os.listdir(f"/proc/{pid}/fd")), limits[1]))
+    soft, hard = resource.prlimit(proxy.process.pid, resource.RLIMIT_NOFILE)
+    assert soft == hard
     with contextlib.ExitStack() as stack:
-        waiting = [stack.enter_context(Wire("127.0.0.1", proxy.port)) for _ in range(10)]
-        wait_until(lambda: "Too many open files" in proxy.log(), "accepting fails")
-        resource.prlimit(pid, resource.RLIMIT_NOFILE, limits)
+        with limited(proxy, resource.RLIMIT_NOFILE, descriptors(proxy)):
+            waiting = [stack.enter_context(Wire("127.0.0.1", proxy.port)) for _ in range(10)]
+            wait_until(lambda: "Too many open files" in proxy.log(), "accepting fails")
         assert waiting[-1].login(AGENT, PASSWORD).status == "I"
     assert proxy.log().count("Too many open files") == 1
 

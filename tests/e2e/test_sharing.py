@@ -2,11 +2,11 @@
 
 import contextlib
 import random
-import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from support.process import stopped
 from support.system import wait_until
 from support.wire import SYNC, unnamed
 
@@ -35,10 +35,9 @@ def crowd(start_proxy, billing):
         def send_together(*values):
             for _ in range(20):
                 wires[0].extended(SQL, ["1", "0"])
-            proxy.process.send_signal(signal.SIGSTOP)
-            for wire, each in zip(wires, values):
-                wire.send(unnamed(SQL, each), SYNC)
-            proxy.process.send_signal(signal.SIGCONT)
+            with stopped(proxy):
+                for wire, each in zip(wires, values):
+                    wire.send(unnamed(SQL, each), SYNC)
 
         yield wires, send_together
 

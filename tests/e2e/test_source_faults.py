@@ -4,7 +4,6 @@ import contextlib
 import json
 import os
 import shutil
-import signal
 import sqlite3
 import time
 
@@ -13,7 +12,9 @@ import pytest
 from mariadb import Server
 from mock_http import MockHttp
 from mock_mcp import MockMcp, structured
-from support.load import BLOCKED, Load, Relay, answered, descriptors, lookup, series, verdicts
+from support.load import BLOCKED, Load, answered, lookup, series, verdicts
+from support.process import descriptors, stopped
+from support.relay import Relay
 from support.rules import REFUNDABLE, refund, rule
 from support.sqlite import change_sqlite, sqlite_source
 from support.system import wait_until
@@ -90,12 +91,8 @@ def mysql_loses_idle_connections(proxy, server, relay):
 
 
 def mysql_freezes(proxy, server):
-    with hasty_load(proxy, SQL_ERRANDS) as load:
-        server.process.send_signal(signal.SIGSTOP)
-        try:
-            load.wait_for(LATE, 2 * POOL)
-        finally:
-            server.process.send_signal(signal.SIGCONT)
+    with hasty_load(proxy, SQL_ERRANDS) as load, stopped(server):
+        load.wait_for(LATE, 2 * POOL)
 
 
 def mysql_refuses_the_password(proxy, relay):

@@ -10,9 +10,8 @@ from mock_mcp import MockMcp, structured, tool
 from records import LIMIT, fetch, refusal
 from support.endpoint import raises
 from support.sqlite import create_sqlite, sqlite_source
+from support.system import KIB, MIB
 from support.wire import SYNC, bind, execute, parse
-
-KIB, MIB = 2**10, 2**20
 
 
 @pytest.fixture(scope="module")

@@ -6,24 +6,21 @@ import contextlib
 import hashlib
 import hmac
 import itertools
-import os
-import signal
 import socket
 import ssl
 import struct
 import time
-from pathlib import Path
 
 import pytest
 
-from support.load import Load, lookup, memory
+from support.load import Load, lookup
+from support.process import is_sanitized, memory, sockets, stopped
 from support.proxy import PASSWORD
 from support.sqlite import create_sqlite, sqlite_source
-from support.system import PATIENCE, free_port, wait_until
+from support.system import KIB, PATIENCE, free_port, reset_on_close, wait_until
 from support.wire import GSSENC_REQUEST, SSL_REQUEST, Wire, message, startup
 
 BALANCER = "127.0.0.9"
-KIB = 1024
 
 
 def cheap_verifier():
@@ -49,14 +46,6 @@ def launch(start, folder, **settings):
     proxy.http_port = port
     wait_until(lambda: "serving http" in proxy.log(), "it serves HTTP")
     return proxy
-
-
-def sockets(proxy):
-    count = 0
-    for descriptor in Path(f"/proc/{proxy.process.pid}/fd").iterdir():
-        with contextlib.suppress(FileNotFoundError):
-            count += os.readlink(descriptor).startswith("socket:")
-    return count
 
 
 @contextlib.contextmanager
@@ -136,9 +125,6 @@ class Stranger(Wire):
         assert self.login([*identity(user), *more], PASSWORD).status == "I"
         lookup(self, 7)
 
-    def reset_on_close(self):
-        self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
-
 
 def tls_context(version):
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
@@ -189,7 +175,7 @@ def test_vanishing_after_any_byte(proxy, opening):
     for allowance in itertools.count():
         with Stranger(proxy, source_of(opening), allowance) as wire:
             if allowance % 2:
-                wire.reset_on_close()
+                reset_on_close(wire.socket)
             with contextlib.suppress(Vanished):
                 opening(wire)
                 break
@@ -205,7 +191,7 @@ def test_trickling_a_byte_at_a_time(proxy, opening):
 def test_vanishing_while_another_thread_reads_the_startup_packet(proxy):
     for _ in range(5):
         with Stranger(proxy) as wire:
-            wire.reset_on_close()
+            reset_on_close(wire.socket)
             wire.send(startup([*identity("regular"), ("ground.arg.pad", "x" * 60 * KIB)]))
 
 
@@ -251,9 +237,7 @@ def test_a_flood_of_failed_logins(start_proxy, tmp_path):
         list(pool.map(attempt, range(200)))
         before = memory(proxy)
         list(pool.map(attempt, range(1500)))
-        # A sanitizer holds freed memory back, and looks for leaks itself.
-        assert (memory(proxy) - before < 1500 * KIB
-                or "san.so" in Path(f"/proc/{proxy.process.pid}/maps").read_text())
+        assert memory(proxy) - before < 1500 * KIB or is_sanitized()
 
 
 def test_a_burst_of_handshakes_holds_up_nobody_else(start_proxy, tmp_path):
@@ -267,13 +251,11 @@ def test_a_burst_of_handshakes_holds_up_nobody_else(start_proxy, tmp_path):
         for wire in (last, *burst):
             wire.ask(SSL_REQUEST, b"S")
         # The log then shows the order in which it saw to them.
-        proxy.process.send_signal(signal.SIGSTOP)
-        os.waitpid(proxy.process.pid, os.WUNTRACED)
-        for wire, data in zip(burst, itertools.repeat(hello.read())):
-            wire.send(data)
-        last.send(b"no handshake")
-        other.send(startup([]))
-        proxy.process.send_signal(signal.SIGCONT)
+        with stopped(proxy):
+            for wire, data in zip(burst, itertools.repeat(hello.read())):
+                wire.send(data)
+            last.send(b"no handshake")
+            other.send(startup([]))
         wait_until(lambda: "handshake failed" in proxy.log(), "the last has had its turn")
         assert proxy.log().index("no user name") < proxy.log().index("handshake failed")
         assert [wire.receive(1) for wire in burst] == [b"\x16"] * len(burst)

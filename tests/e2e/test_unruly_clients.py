@@ -3,18 +3,16 @@
 import contextlib
 import itertools
 import select
-import socket
-import struct
 
 import pytest
 
-from support.load import Load, descriptors, lookup, memory, series, snapshot
+from support.load import Load, lookup, series, snapshot
+from support.process import capped, descriptors
 from support.rules import refund
 from support.sqlite import sqlite_source
-from support.system import wait_until
+from support.system import MIB, reset_on_close, wait_until
 from support.wire import FLUSH, SYNC, bind, close, describe, execute, parse, query
 
-MIB = 2**20
 ORDERS = "SELECT * FROM orders"
 # A million rows of 1 KB, made as they are read.
 GIGABYTE = ("WITH RECURSIVE endless(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM endless"
@@ -66,7 +64,7 @@ def others(proxy, database, source="pg"):
 
 def vanish(wire, reset):
     if reset:
-        wire.socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        reset_on_close(wire.socket)
     wire.socket.close()
 
 
@@ -100,15 +98,14 @@ def test_clients_vanish_in_mid_result(proxy, database, source):
 def test_clients_stall_on_a_gigabyte(proxy, database, source, sql):
     """They take every connection, so the others are answered only if the deadline frees those."""
     with others(proxy, database, source), contextlib.ExitStack() as stack:
-        before = memory(proxy)
-        stalled = [stack.enter_context(proxy.wire(source)) for _ in range(2)]
-        for wire in stalled:
-            wire.send(query(f"SET statement_timeout = 400; {sql}"))
-        wait_until(lambda: all(wire.has_replied() for wire in stalled), "their results begin")
-        assert proxy.endpoint(source).query("SELECT 1 FROM orders LIMIT 1") == [(1,)]
-        wait_until(lambda: not database.backends("state <> 'idle' AND query LIKE '%endless%'"),
-                   "the server has stopped their statements")
-        assert memory(proxy, "VmHWM") - before < 64 * MIB
+        with capped(proxy, growth=64 * MIB):
+            stalled = [stack.enter_context(proxy.wire(source)) for _ in range(2)]
+            for wire in stalled:
+                wire.send(query(f"SET statement_timeout = 400; {sql}"))
+            wait_until(lambda: all(wire.has_replied() for wire in stalled), "their results begin")
+            assert proxy.endpoint(source).query("SELECT 1 FROM orders LIMIT 1") == [(1,)]
+            wait_until(lambda: not database.backends("state <> 'idle' AND query LIKE '%endless%'"),
+                       "the server has stopped their statements")
 
         replies = stalled[0].read_until()
         numbers = [row[0] for row in replies.rows]
@@ -123,11 +120,11 @@ def test_a_client_pipelines_and_never_reads(proxy, database):
         return parse("SELECT $1::text") + bind([f"{number:>30000}"]) + execute() + SYNC
 
     with others(proxy, database), proxy.wire() as wire:
-        before, sent, size = memory(proxy), 0, len(request(0))
-        while select.select([], [wire.socket], [], 0.3)[1]:
-            sent += wire.socket.send(request(sent // size)[sent % size:])
-            assert sent < 64 * MIB, "the proxy reads on, though its answers have nowhere to go"
-        assert memory(proxy, "VmHWM") - before < 64 * MIB
+        sent, size = 0, len(request(0))
+        with capped(proxy, growth=64 * MIB):
+            while select.select([], [wire.socket], [], 0.3)[1]:
+                sent += wire.socket.send(request(sent // size)[sent % size:])
+                assert sent < 64 * MIB, "the proxy reads on, though its answers have nowhere to go"
         assert proxy.endpoint().query("SELECT 1") == [(1,)]
         for number in range(sent // size):
             assert wire.read_until().rows == [(b"%30000d" % number,)]

@@ -99,6 +99,11 @@ class Proxy:
         if process.returncode != 0 or SANITIZER_REPORT.search(log):
             raise AssertionError(f"the proxy ended with {process.returncode}:\n{log[-8000:]}")
 
+    def reload(self, admin="operator"):
+        """Writes the files, and sends RELOAD."""
+        self.write_configuration()
+        self.endpoint("groundwire", admin).query("RELOAD")
+
     def log(self):
         """What the process has written to stdout and stderr."""
         return (self.folder / "log").read_text(errors="replace")

@@ -2,9 +2,9 @@
 
 import contextlib
 import mmap
-import os
 from pathlib import Path
 
+from .process import asan_env
 from .system import run
 
 FIRST, LAST, ONE_IN, COUNT, FAILURES = range(5)  # as in scarcity.c
@@ -20,10 +20,8 @@ class Scarcity:
         plan.write_bytes(bytes(8 * (FAILURES + 1)))
         with open(plan, "r+b") as file:
             self._plan = memoryview(mmap.mmap(file.fileno(), 0)).cast("Q")
-        self.env = {
-            "LD_PRELOAD": str(library), "SCARCITY": str(plan),
-            "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0",
-        }
+        self.env = {"LD_PRELOAD": str(library), "SCARCITY": str(plan),
+                    **asan_env("verify_asan_link_order=0")}
 
     @property
     def failures(self):

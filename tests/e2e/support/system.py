@@ -2,12 +2,15 @@
 
 import os
 import socket
+import struct
 import subprocess
 import time
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[3]
 GUARD = ROOT / "tests" / "guard"
+
+KIB, MIB = 2**10, 2**20
 
 # The longest that anything may take before it counts as a hang, on a busy machine.
 PATIENCE = 30
@@ -31,6 +34,10 @@ def free_port():
 def is_listening(port):
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def reset_on_close(connection):
+    connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
 
 
 def wait_until(condition, what, seconds=PATIENCE):
