@@ -1,4 +1,5 @@
 #include "policy/document/document.h"
+#include "protocol/values/scan.h"
 
 const struct node *node_get(const struct node *map, const char *key)
 {
@@ -37,34 +38,9 @@ void node_put_string(struct buffer *out, struct slice text)
     buffer_put_u8(out, '"');
 }
 
-static bool skip_digits(const char **text)
+static bool is_number(struct slice text)
 {
-    size_t count = strspn(*text, "0123456789");
-    *text += count;
-    return count > 0;
-}
-
-static bool skip_one_of(const char **text, const char *set)
-{
-    bool found = **text && strchr(set, **text);
-    *text += found;
-    return found;
-}
-
-/* By JSON's grammar, so 007 and 1. stay text. */
-static bool is_number(const char *text)
-{
-    skip_one_of(&text, "-");
-    if (!skip_one_of(&text, "0") && !skip_digits(&text))
-        return false;
-    if (skip_one_of(&text, ".") && !skip_digits(&text))
-        return false;
-    if (skip_one_of(&text, "eE")) {
-        skip_one_of(&text, "+-");
-        if (!skip_digits(&text))
-            return false;
-    }
-    return *text == '\0';
+    return scan_json_number(&text) && text.size == 0;
 }
 
 static void put_plain(struct buffer *out, const char *text)
@@ -73,7 +49,7 @@ static void put_plain(struct buffer *out, const char *text)
         buffer_put(out, SLICE("true"));
     else if (slice_is_folded(slice_of(text), "false"))
         buffer_put(out, SLICE("false"));
-    else if (is_number(text))
+    else if (is_number(slice_of(text)))
         buffer_put(out, slice_of(text));
     else
         node_put_string(out, slice_of(text));

@@ -1,5 +1,6 @@
 #include "policy/document/surrogates.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 
 enum {
@@ -7,29 +8,58 @@ enum {
     HIGH_HALVES = 0xd800,
     LOW_HALVES = 0xdc00,
     HALVES = 0x400,
+    FIRST_PAIRED = 0x10000,
 };
 
-/* The ten bits of a leading \uXXXX that is one of the halves from `first`; otherwise -1. */
-static long half_of(struct slice text, long first)
+static bool scan_unit(struct slice *rest, uint32_t *unit)
 {
-    if (text.size < ESCAPE_BYTES || !slice_starts(text, "\\u"))
-        return -1;
-    char digits[] = {text.data[2], text.data[3], text.data[4], text.data[5], '\0'};
-    long bits = strtol(digits, NULL, 16) - first;
-    return bits >= 0 && bits < HALVES ? bits : -1;
+    if (rest->size < ESCAPE_BYTES || !slice_starts(*rest, "\\u"))
+        return false;
+    const char digits[] = {rest->data[2], rest->data[3], rest->data[4], rest->data[5], '\0'};
+    for (size_t i = 0; i < sizeof digits - 1; i++)
+        if (!isxdigit((unsigned char)digits[i]))
+            return false;
+    *unit = (uint32_t)strtoul(digits, NULL, 16);
+    *rest = slice_after(*rest, ESCAPE_BYTES);
+    return true;
 }
 
-/* Returns how many bytes it has read. */
-static size_t put_escape(struct buffer *out, struct slice text)
+static bool is_half(uint32_t unit, uint32_t first)
 {
-    long high = half_of(text, HIGH_HALVES);
-    long low = half_of(slice_after(text, ESCAPE_BYTES), LOW_HALVES);
-    if (high < 0 || low < 0) {
-        buffer_put(out, (struct slice){text.data, 2});
-        return 2;
+    return unit >= first && unit < first + HALVES;
+}
+
+bool is_surrogate(uint32_t character)
+{
+    return is_half(character, HIGH_HALVES) || is_half(character, LOW_HALVES);
+}
+
+bool surrogates_scan(struct slice *rest, uint32_t *character)
+{
+    uint32_t low = 0;
+
+    if (!scan_unit(rest, character))
+        return false;
+    struct slice after = *rest;
+    if (is_half(*character, HIGH_HALVES) && scan_unit(&after, &low) && is_half(low, LOW_HALVES)) {
+        *character = FIRST_PAIRED + (*character - HIGH_HALVES) * HALVES + (low - LOW_HALVES);
+        *rest = after;
     }
-    buffer_printf(out, "\\U%08lX", 0x10000 + (high * HALVES) + low);
-    return 2 * ESCAPE_BYTES;
+    return true;
+}
+
+/* Returns what follows the escape. */
+static struct slice put_escape(struct buffer *out, struct slice text)
+{
+    struct slice rest = text;
+    uint32_t character = 0;
+
+    if (surrogates_scan(&rest, &character) && character >= FIRST_PAIRED) {
+        buffer_printf(out, "\\U%08X", character);
+        return rest;
+    }
+    buffer_put(out, (struct slice){text.data, 2});
+    return slice_after(text, 2);
 }
 
 void surrogates_join(struct buffer *out, struct slice text)
@@ -39,7 +69,7 @@ void surrogates_join(struct buffer *out, struct slice text)
     while (json && text.size > 1) {
         char c = *text.data;
         if (in_string && c == '\\') {
-            text = slice_after(text, put_escape(out, text));
+            text = put_escape(out, text);
             continue;
         }
         in_string ^= c == '"';

@@ -4,20 +4,16 @@
  */
 #include "policy/match/json.h"
 
+#include "policy/document/surrogates.h"
 #include "protocol/buffer.h"
 #include "protocol/values/scan.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
 
 enum {
-    HIGH_SURROGATES = 0xd800,
-    LOW_SURROGATES = 0xdc00,
-    SURROGATES_OF_A_KIND = 0x400,
-    FIRST_PAIRED_CHARACTER = 0x10000,
-    REPLACEMENT_CHARACTER = 0xfffd,
+    REPLACEMENT_CHARACTER = 0xfffd
 };
 
 struct reader {
@@ -61,44 +57,6 @@ static bool scan_exactly(struct slice *rest, struct slice word)
     return true;
 }
 
-/* \uXXXX */
-static bool scan_code_unit(struct slice *rest, uint32_t *unit)
-{
-    struct slice after = *rest;
-    char digits[5] = "";
-
-    if (!scan_exactly(&after, SLICE("\\u")))
-        return false;
-    for (size_t i = 0; i < sizeof digits - 1; i++) {
-        if (i == after.size || !isxdigit((unsigned char)after.data[i]))
-            return false;
-        digits[i] = after.data[i];
-    }
-    *unit = (uint32_t)strtoul(digits, NULL, 16);
-    *rest = slice_after(after, sizeof digits - 1);
-    return true;
-}
-
-static bool is_surrogate(uint32_t unit, uint32_t first)
-{
-    return unit >= first && unit < first + SURROGATES_OF_A_KIND;
-}
-
-/* Half a pair is what JavaScript leaves when it cuts a string short, so it is not an error. */
-static uint32_t character_from(uint32_t unit, struct slice *rest)
-{
-    struct slice after = *rest;
-    uint32_t low = 0;
-
-    if (!is_surrogate(unit, HIGH_SURROGATES))
-        return is_surrogate(unit, LOW_SURROGATES) ? REPLACEMENT_CHARACTER : unit;
-    if (!scan_code_unit(&after, &low) || !is_surrogate(low, LOW_SURROGATES))
-        return REPLACEMENT_CHARACTER;
-    *rest = after;
-    return FIRST_PAIRED_CHARACTER + (unit - HIGH_SURROGATES) * SURROGATES_OF_A_KIND +
-           (low - LOW_SURROGATES);
-}
-
 static void put_utf8(struct buffer *out, uint32_t character)
 {
     static const uint8_t leads[] = {0x00, 0xc0, 0xe0, 0xf0};
@@ -116,10 +74,11 @@ static bool read_escape(struct reader *reader)
         ['f'] = '\f', ['n'] = '\n',  ['r'] = '\r', ['t'] = '\t',
     };
     struct slice *rest = &reader->rest;
-    uint32_t unit = 0;
+    uint32_t character = 0;
 
-    if (scan_code_unit(rest, &unit)) {
-        put_utf8(&reader->strings, character_from(unit, rest));
+    /* Half a pair is what JavaScript leaves when it cuts a string short, so it is not an error. */
+    if (surrogates_scan(rest, &character)) {
+        put_utf8(&reader->strings, is_surrogate(character) ? REPLACEMENT_CHARACTER : character);
         return true;
     }
     if (!scan_char(rest, '\\') || rest->size == 0 || !meanings[(uint8_t)rest->data[0]])
@@ -177,19 +136,6 @@ static bool read_string(struct reader *reader, struct json_object **value)
     struct slice text = pop_string(reader, mark);
     *value = text.size < INT_MAX ? json_object_new_string_len(text.data, (int)text.size) : NULL;
     return made(reader, *value);
-}
-
-static bool scan_json_number(struct slice *rest)
-{
-    scan_char(rest, '-');
-    if (!scan_char(rest, '0') && !scan_digits(rest).size)
-        return false;
-    if (scan_char(rest, '.') && !scan_digits(rest).size)
-        return false;
-    if (!scan_char(rest, 'e') && !scan_char(rest, 'E'))
-        return true;
-    scan_sign(rest);
-    return scan_digits(rest).size > 0;
 }
 
 /* Takes the text, which is what the number will print as. */

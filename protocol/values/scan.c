@@ -67,3 +67,16 @@ bool scan_number(struct slice *rest, size_t least, size_t most, int64_t *number)
     *rest = after;
     return true;
 }
+
+bool scan_json_number(struct slice *rest)
+{
+    scan_char(rest, '-');
+    if (!scan_char(rest, '0') && !scan_digits(rest).size)
+        return false;
+    if (scan_char(rest, '.') && !scan_digits(rest).size)
+        return false;
+    if (!scan_char(rest, 'e') && !scan_char(rest, 'E'))
+        return true;
+    scan_sign(rest);
+    return scan_digits(rest).size > 0;
+}
