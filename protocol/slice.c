@@ -9,6 +9,14 @@ bool slice_is_folded(struct slice slice, const char *text)
     return slice.size == strlen(text) && slice_starts_folded(slice, text);
 }
 
+int slice_index(struct slice slice, const char *const *words)
+{
+    for (int i = 0; words[i]; i++)
+        if (slice_is_folded(slice, words[i]))
+            return i;
+    return -1;
+}
+
 bool slice_starts(struct slice slice, const char *prefix)
 {
     size_t size = strlen(prefix);

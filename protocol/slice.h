@@ -32,6 +32,8 @@ static inline bool slice_is(struct slice slice, const char *text)
 
 /* Ignores ASCII letter case. */
 bool slice_is_folded(struct slice slice, const char *text);
+/* Likewise, its index among the NULL-terminated `words`; or -1. */
+int slice_index(struct slice slice, const char *const *words);
 bool slice_starts(struct slice slice, const char *prefix);
 bool slice_starts_folded(struct slice slice, const char *prefix);
 

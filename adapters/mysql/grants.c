@@ -6,11 +6,11 @@
 static const char *const reading[] = {
     "USAGE",          "SELECT",        "SHOW VIEW",           "SHOW DATABASES",
     "SHOW_ROUTINE",   "PROCESS",       "SHOW CREATE ROUTINE", "REPLICATION CLIENT",
-    "BINLOG MONITOR", "SLAVE MONITOR", "REPLICA MONITOR",
+    "BINLOG MONITOR", "SLAVE MONITOR", "REPLICA MONITOR",     NULL,
 };
 
 /* These reach no further than a session's own locks and the routines that it is given. */
-static const char *const modest[] = {"EXECUTE", "LOCK TABLES", "CREATE TEMPORARY TABLES"};
+static const char *const modest[] = {"EXECUTE", "LOCK TABLES", "CREATE TEMPORARY TABLES", NULL};
 
 /* A line of SHOW GRANTS, without the grantee, which is followed by the password's hash. */
 struct grant {
@@ -35,15 +35,6 @@ static bool read_grant(struct slice line, struct grant *grant)
            split_at(&line, " TO ", &grant->object);
 }
 
-static bool is_among(struct slice privilege, const char *const *names, size_t count)
-{
-    for (size_t i = 0; i < count; i++) {
-        if (slice_is_folded(privilege, names[i]))
-            return true;
-    }
-    return false;
-}
-
 /* The first privilege that does more than read, or a NULL slice. */
 static struct slice find_excess(struct slice privileges, bool allow_modest)
 {
@@ -52,8 +43,8 @@ static struct slice find_excess(struct slice privileges, bool allow_modest)
         if (scan_char(&privileges, '('))
             scan_until(&privileges, ")");
         scan_while(&privileges, "), ");
-        if (!is_among(privilege, reading, COUNT_OF(reading)) &&
-            !(allow_modest && is_among(privilege, modest, COUNT_OF(modest))))
+        if (slice_index(privilege, reading) < 0 &&
+            !(allow_modest && slice_index(privilege, modest) >= 0))
             return privilege;
     }
     return (struct slice){0};

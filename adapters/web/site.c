@@ -43,13 +43,6 @@ static const char *url_fault(const struct site *site, const struct site_rules *r
     return code == CURLUE_OK ? NULL : curl_url_strerror(code);
 }
 
-static bool is_listed(struct slice name, const char *const *list)
-{
-    while (list && *list && !slice_is_folded(name, *list))
-        list++;
-    return list && *list;
-}
-
 static bool check_header(const struct pair *header, const struct site_rules *rules,
                          struct error *error)
 {
@@ -58,7 +51,8 @@ static bool check_header(const struct pair *header, const struct site_rules *rul
     if (!header_name_is_valid(name))
         return error_set(error, SQLSTATE_CONFIGURATION,
                          "a name in headers has a character that HTTP does not allow there");
-    if (is_listed(name, framing_headers) || is_listed(name, rules->reserved))
+    if (slice_index(name, framing_headers) >= 0 ||
+        (rules->reserved && slice_index(name, rules->reserved) >= 0))
         return error_set(error, SQLSTATE_CONFIGURATION,
                          "header \"%s\" cannot be set, because the adapter sets it", header->name);
     return header_value_is_valid(slice_of(header->value)) ||

@@ -12,13 +12,11 @@ enum {
 /* Whether a reader of YAML could take the text, unquoted, for anything but that string. */
 static bool is_ambiguous(const char *text)
 {
-    static const char *const words[] = {"true", "false", "null", "yes", "no", "on", "off"};
+    static const char *const words[] = {"true", "false", "null", "yes", "no", "on", "off", NULL};
     struct error error;
 
-    for (size_t i = 0; i < COUNT_OF(words); i++)
-        if (slice_is_folded(slice_of(text), words[i]))
-            return true;
-    return (!isalpha((unsigned char)*text) && *text != '/' && *text != '$') ||
+    return slice_index(slice_of(text), words) >= 0 ||
+           (!isalpha((unsigned char)*text) && *text != '/' && *text != '$') ||
            !text_check_unquoted(slice_of(text), &error);
 }
 

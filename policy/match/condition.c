@@ -38,9 +38,8 @@ const char *operation_name(enum operation operation)
 bool operation_parse(struct slice text, enum operation *operation)
 {
     for (*operation = 0; *operation < COUNT_OF(operations); ++*operation)
-        for (const char *const *name = operations[*operation]; *name; name++)
-            if (slice_is_folded(slice_trim(text), *name))
-                return true;
+        if (slice_index(slice_trim(text), operations[*operation]) >= 0)
+            return true;
     return false;
 }
 
@@ -52,13 +51,12 @@ bool operation_has_terms(enum operation operation)
 bool expectation_parse(struct slice text, enum expectation *expect, struct error *error)
 {
     static const char *const names[] = {
-        [EXPECT_ROW] = "row", [EXPECT_ABSENT] = "absent", [EXPECT_ANY] = "any"};
+        [EXPECT_ROW] = "row", [EXPECT_ABSENT] = "absent", [EXPECT_ANY] = "any", NULL};
 
-    for (enum expectation known = 0; known < COUNT_OF(names); known++) {
-        if (slice_is_folded(slice_trim(text), names[known])) {
-            *expect = known;
-            return true;
-        }
+    int known = slice_index(slice_trim(text), names);
+    if (known >= 0) {
+        *expect = (enum expectation)known;
+        return true;
     }
     return error_set(error, SQLSTATE_BAD_PARAMETER,
                      "the expectation must be \"row\", \"absent\" or \"any\", not \"%.*s\"",

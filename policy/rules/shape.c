@@ -45,9 +45,9 @@ int shape_choice(const struct node *member, const char *const *choices, struct f
 
     if (!text)
         return 0;
-    for (int i = 0; choices[i]; i++)
-        if (slice_is_folded(slice_of(text), choices[i]))
-            return i;
+    int index = slice_index(slice_of(text), choices);
+    if (index >= 0)
+        return index;
     faults_unknown(faults, member->line, member->key, text, choices);
     return 0;
 }

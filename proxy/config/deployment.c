@@ -108,14 +108,13 @@ static void check_audit_log(struct config *config, const struct node *section,
 {
     static const char *const not_files[] = {
         "false",   "true",     "no", "yes",    "on",     "0",       "1",        "none",    "null",
-        "enabled", "disabled", "-",  "stdout", "syslog", "journal", "journald", "console",
+        "enabled", "disabled", "-",  "stdout", "syslog", "journal", "journald", "console", NULL,
     };
     unsigned line = form_line(section, "audit_log");
-    for (size_t i = 0; i < COUNT_OF(not_files); i++)
-        if (slice_is_folded(slice_of(config->audit_log), not_files[i]))
-            faults_add(faults, line,
-                       "\"audit_log\" must be a file, stderr or off; for a file of that very name, "
-                       "put ./ before it");
+    if (slice_index(slice_of(config->audit_log), not_files) >= 0)
+        faults_add(faults, line,
+                   "\"audit_log\" must be a file, stderr or off; for a file of that very name, "
+                   "put ./ before it");
     if (!is_set(&config->audit_log, "off") && !(config->audit_log = strdup("/dev/null")))
         faults_no_memory(faults);
     if (!is_set(&config->audit_log, "stderr"))

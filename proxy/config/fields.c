@@ -110,18 +110,10 @@ static bool load_file(const struct setting *setting)
     return !path || form_check_file(setting->node, path, setting->faults);
 }
 
-static int index_of(struct slice word, const char *const *words)
-{
-    for (int i = 0; words[i]; i++)
-        if (slice_is_folded(word, words[i]))
-            return i;
-    return -1;
-}
-
 static bool parse_boolean(const struct setting *setting, struct slice word)
 {
     static const char *const words[] = {"false", "true", "no", "yes", "off", "on", "0", "1", NULL};
-    int index = index_of(word, words);
+    int index = slice_index(word, words);
     if (index < 0)
         return must_be(setting, "true or false");
     *(bool *)setting->slot = index % 2 == 1;
@@ -131,7 +123,7 @@ static bool parse_boolean(const struct setting *setting, struct slice word)
 static bool parse_choice(const struct setting *setting, struct slice word)
 {
     const struct field *field = setting->field;
-    int index = index_of(word, field->choices);
+    int index = slice_index(word, field->choices);
     if (index < 0)
         return faults_unknown(setting->faults, setting->node->line, field->name,
                               setting->node->text, field->choices);
