@@ -2,6 +2,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 PRINTF_LIKE(3, 0)
 static void print(char *text, size_t size, const char *format, va_list arguments)
@@ -46,6 +47,19 @@ bool error_hint(struct error *error, const char *format, ...)
     va_start(arguments, format);
     print(error->hint, sizeof error->hint, format, arguments);
     va_end(arguments);
+    return false;
+}
+
+bool error_prefix(struct error *error, const char *format, ...)
+{
+    struct error whole;
+    va_list arguments;
+
+    va_start(arguments, format);
+    print(whole.message, sizeof whole.message, format, arguments);
+    va_end(arguments);
+    error_set(&whole, error->sqlstate, "%s: %s", whole.message, error->message);
+    memcpy(error->message, whole.message, sizeof whole.message);
     return false;
 }
 

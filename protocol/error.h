@@ -60,4 +60,6 @@ bool error_set(struct error *error, const char *sqlstate, const char *format, ..
     PRINTF_LIKE(3, 4);
 bool error_detail(struct error *error, const char *format, ...) PRINTF_LIKE(2, 3);
 bool error_hint(struct error *error, const char *format, ...) PRINTF_LIKE(2, 3);
+/* Puts some words and a colon before the message, and keeps the rest. */
+bool error_prefix(struct error *error, const char *format, ...) PRINTF_LIKE(2, 3);
 bool error_no_memory(struct error *error);

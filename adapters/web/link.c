@@ -34,15 +34,6 @@ static void leave_busy(struct web_link *link)
     link_enter(&link->link, broken ? LINK_BROKEN : LINK_READY);
 }
 
-static void name_source(const struct web_link *link, struct error *error)
-{
-    const struct error plain = *error;
-
-    error_set(error, plain.sqlstate, "source \"%s\": %s", link->link.source->name, plain.message);
-    error_detail(error, "%s", plain.detail);
-    error_hint(error, "%s", plain.hint);
-}
-
 /* Gives the asker one message, and returns whether there was one. */
 static bool reply_next(struct web_link *link)
 {
@@ -66,7 +57,7 @@ static void deliver(struct web_link *link)
     }
     if (link->outcome == WEB_FAILED) {
         request->retry_after_ms = transfer_retry_after_ms(&link->transfer);
-        name_source(link, &link->error);
+        error_prefix(&link->error, "source \"%s\"", link->link.source->name);
         request_reply_error(request, &link->error);
     }
     if (link->stage != WEB_ANSWERING)

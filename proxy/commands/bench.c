@@ -95,11 +95,9 @@ static bool read_workload(const struct invocation *invocation, struct workload *
 static bool blame(const struct benchmark *benchmark, size_t index, struct error *error)
 {
     const char *label = benchmark->board.scores[index].label;
-    struct phrase who =
-        *label ? phrase_line(label, SIZE_MAX) : phrase_format("target %zu", index + 1);
-    struct phrase whole = phrase_format("%s: %s", who.text, error->message);
-    (void)snprintf(error->message, sizeof error->message, "%s", whole.text);
-    return false;
+
+    return *label ? error_prefix(error, "%s", phrase_line(label, SIZE_MAX).text)
+                  : error_prefix(error, "target %zu", index + 1);
 }
 
 static bool read_targets(struct benchmark *benchmark, struct error *error)

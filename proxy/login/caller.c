@@ -137,11 +137,7 @@ static const struct parameter {
 /* Some drivers show only the text of a failed login, so the message says it all. */
 static bool blame(const char *parameter, struct error *error)
 {
-    const struct error cause = *error;
-
-    error_set(error, cause.sqlstate, "cannot use %s: %s", parameter, cause.message);
-    error_detail(error, "%s", cause.detail);
-    return error_hint(error, "%s", cause.hint);
+    return error_prefix(error, "cannot use %s", parameter);
 }
 
 static bool take_parameter(struct builder *builder, const struct pair *pair, struct error *error)

@@ -1,5 +1,6 @@
 #include "proxy/server/reload.h"
 
+#include "policy/document/text.h"
 #include "proxy/pool/pool.h"
 #include "proxy/server/staff.h"
 #include "proxy/session/session.h"
@@ -40,12 +41,9 @@ static void apply(struct tour *tour, struct worker *worker)
 
 static void refuse(struct reload *reload, const struct faults *faults)
 {
-    struct slice rest = buffer_slice(&faults->text);
-
-    for (const char *end; (end = memchr(rest.data, '\n', rest.size));) {
-        struct slice line = {rest.data, (size_t)(end - rest.data)};
+    for (struct slice rest = buffer_slice(&faults->text); rest.size;) {
+        struct slice line = text_take_line(&rest);
         log_line(LOG_LEVEL_ERROR, "%.*s", SLICE_ARGS(line));
-        rest = slice_after(rest, line.size + 1);
     }
     struct buffer reason = {0};
     faults_put_summary(faults, &reason);

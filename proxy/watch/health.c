@@ -102,7 +102,7 @@ void watch_request(struct worker *worker, struct source *source,
     struct account *account = book_find(book, source->name);
     counter *page = book_page(book, account, worker->index);
     /* That there is no such record is an answer too. */
-    bool answered = !*outcome->sqlstate || strcmp(outcome->sqlstate, "P0002") == 0;
+    bool answered = !*outcome->sqlstate || strcmp(outcome->sqlstate, SQLSTATE_NO_RECORD) == 0;
 
     observe(&page[SOURCE_WAITS], outcome->waited_us);
     if (outcome->reached)
