@@ -1,7 +1,7 @@
 #include "policy/rules/check.h"
 
+#include "policy/rules/member.h"
 #include "policy/rules/query.h"
-#include "policy/rules/shape.h"
 #include "policy/rules/template.h"
 
 #include <stdlib.h>
@@ -81,10 +81,10 @@ static bool prepare_query(struct check *check, struct slice text, int server_ver
  */
 static void load_query(struct check *check, const struct node *node, struct faults *faults)
 {
-    const struct node *query = shape_required(node, "query", faults);
+    const struct node *query = member_required(node, "query", faults);
     const struct node *stated = node_get(node, "server_version");
-    int version = stated ? shape_integer(stated, "server_version", 9, 99, faults) : 0;
-    const char *text = shape_text(query, faults);
+    int version = stated ? member_integer(stated, "server_version", 9, 99, faults) : 0;
+    const char *text = member_text(query, faults);
     bool postgres = check->dialect == DIALECT_POSTGRES;
     struct error error;
 
@@ -128,7 +128,7 @@ static bool has_stray_brace(struct slice path)
 
 static void load_path(struct check *check, const struct node *path, struct faults *faults)
 {
-    check->path = copy_text(shape_text(path, faults), faults);
+    check->path = copy_text(member_text(path, faults), faults);
     if (!check->path)
         return;
     add_bindings(check, path, check->path, faults);
@@ -157,7 +157,7 @@ static void load_body(struct check *check, const struct node *body, struct fault
 static void load_statuses(struct check *check, const struct node *node, struct faults *faults)
 {
     size_t count;
-    const struct node *items = shape_items(node, &count);
+    const struct node *items = member_items(node, &count);
 
     if (count > CHECK_ABSENT_STATUSES) {
         faults_add(faults, node->line, "\"absent_status\" lists more than %d statuses",
@@ -165,13 +165,13 @@ static void load_statuses(struct check *check, const struct node *node, struct f
         return;
     }
     for (size_t i = 0; i < count; i++)
-        check->absent_statuses[i] = shape_integer(&items[i], "absent_status", 400, 499, faults);
+        check->absent_statuses[i] = member_integer(&items[i], "absent_status", 400, 499, faults);
     check->absent_status_count = count;
 }
 
 static void load_select(struct check *check, const struct node *select, struct faults *faults)
 {
-    const char *text = shape_text(select, faults);
+    const char *text = member_text(select, faults);
 
     if (text && (*text == '.' || text[strlen(text) - 1] == '.' || strstr(text, "..")))
         faults_add(faults, select->line, "\"select\" must be a dotted path, such as data.items.0");
@@ -202,7 +202,7 @@ static void load_lookup(struct check *check, const struct node *node, struct fau
     }
     size_t known = faults->count;
     load_path(check, path, faults);
-    check->post = shape_choice(node_get(node, "method"), methods, faults) == 1;
+    check->post = member_choice(node_get(node, "method"), methods, faults) == 1;
     if (body)
         load_body(check, body, faults);
     load_statuses(check, node_get(node, "absent_status"), faults);
@@ -223,10 +223,10 @@ static void vet_lookup(const struct check *check, const struct rule_source *sour
 static void load_question(struct check *check, const struct node *node,
                           const struct rule_sources *sources, struct faults *faults)
 {
-    const struct node *name = shape_required(node, "source", faults);
+    const struct node *name = member_required(node, "source", faults);
     struct rule_source source = {0};
 
-    check->source = copy_text(shape_text(name, faults), faults);
+    check->source = copy_text(member_text(name, faults), faults);
     if (!check->source)
         return;
     if (!sources->find(sources->context, slice_of(check->source), &source)) {
@@ -247,7 +247,7 @@ void check_load_conditions(struct conditions *conditions, const struct node *nod
                            struct faults *faults)
 {
     size_t count;
-    const struct node *items = shape_items(node, &count);
+    const struct node *items = member_items(node, &count);
 
     /* One at a time, so that every fault is reported. */
     for (const struct node *item = items; count > 0; item++, count--) {
@@ -272,15 +272,15 @@ void check_load(struct check *check, const char *argument, const struct node *no
     static const char *const expectations[] = {"row", "absent", NULL};
     const struct node *on_error = node_get(node, "on_error");
 
-    if (!shape_map(node, "a check", check_keys, faults))
+    if (!member_map(node, "a check", check_keys, faults))
         return;
     check->argument = copy_text(argument, faults);
     load_question(check, node, sources, faults);
     check_load_conditions(&check->conditions, node_get(node, "match"), check->records, faults);
-    check->expect = (enum expectation)shape_choice(node_get(node, "expect"), expectations, faults);
-    check->retries = shape_integer(node_get(node, "retries"), "retries", 0, CHECK_RETRIES, faults);
+    check->expect = (enum expectation)member_choice(node_get(node, "expect"), expectations, faults);
+    check->retries = member_integer(node_get(node, "retries"), "retries", 0, CHECK_RETRIES, faults);
     check->on_error =
-        on_error ? (enum verdict)shape_choice(on_error, verdict_names, faults) : VERDICT_BLOCK;
+        on_error ? (enum verdict)member_choice(on_error, verdict_names, faults) : VERDICT_BLOCK;
 }
 
 void check_clear(struct check *check)

@@ -1,6 +1,6 @@
 #include "policy/rules/fixture.h"
 
-#include "policy/rules/shape.h"
+#include "policy/rules/member.h"
 #include "protocol/values/codec.h"
 
 static const char *const booleans[] = {"false", "true", NULL};
@@ -17,31 +17,31 @@ static size_t checks_on(const struct rule *rule, size_t count, const char *sourc
 
 static const struct node *records_of(const struct node *entry, size_t *count)
 {
-    return shape_items(entry && entry->kind != NODE_NULL ? entry : NULL, count);
+    return member_items(entry && entry->kind != NODE_NULL ? entry : NULL, count);
 }
 
 static void vet_one(const struct node *fixture, struct faults *faults)
 {
     static const char *const keys[] = {"by_value", "down", NULL};
 
-    if (!shape_map(fixture, "a fixture", keys, faults) ||
-        shape_choice(node_get(fixture, "down"), booleans, faults))
+    if (!member_map(fixture, "a fixture", keys, faults) ||
+        member_choice(node_get(fixture, "down"), booleans, faults))
         return;
-    const struct node *by_value = shape_required(fixture, "by_value", faults);
-    if (!by_value || !shape_map(by_value, "\"by_value\"", NULL, faults))
+    const struct node *by_value = member_required(fixture, "by_value", faults);
+    if (!by_value || !member_map(by_value, "\"by_value\"", NULL, faults))
         return;
     for (size_t i = 0; i < by_value->count; i++) {
         size_t count;
         const struct node *records = records_of(&by_value->children[i], &count);
         for (size_t j = 0; j < count; j++)
-            shape_map(&records[j], "a record", NULL, faults);
+            member_map(&records[j], "a record", NULL, faults);
     }
 }
 
 void fixture_vet(const struct node *fixture, const struct rule *rule, struct faults *faults)
 {
     size_t count;
-    const struct node *items = shape_items(fixture, &count);
+    const struct node *items = member_items(fixture, &count);
 
     if (rule && fixture->kind == NODE_LIST) {
         size_t wanted = checks_on(rule, rule->check_count, fixture->key);

@@ -2,10 +2,10 @@ sources += files(
   'action.c',
   'check.c',
   'fixture.c',
+  'member.c',
   'probe.c',
   'query.c',
   'rules.c',
-  'shape.c',
   'template.c',
   'trial.c',
 )

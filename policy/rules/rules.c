@@ -1,6 +1,6 @@
 #include "policy/match/envelope.h"
+#include "policy/rules/member.h"
 #include "policy/rules/rule.h"
-#include "policy/rules/shape.h"
 
 #include <stdlib.h>
 
@@ -81,11 +81,11 @@ static void load_ground(const struct loader *loader, const char *argument, const
     size_t count;
 
     if (!node_get(node, "source")) {
-        if (!shape_map(node, "\"ground\"", keys, loader->faults))
+        if (!member_map(node, "\"ground\"", keys, loader->faults))
             return;
-        checks = shape_required(node, "checks", loader->faults);
+        checks = member_required(node, "checks", loader->faults);
     }
-    const struct node *items = shape_items(checks, &count);
+    const struct node *items = member_items(checks, &count);
     if (checks && count == 0)
         faults_add(loader->faults, checks->line, "\"checks\" is empty");
     for (size_t i = 0; i < count; i++)
@@ -97,9 +97,9 @@ static void load_argument(const struct loader *loader, const char *name, const s
 {
     static const char *const keys[] = {"ground", NULL};
 
-    if (!shape_map(node, "an argument", keys, loader->faults))
+    if (!member_map(node, "an argument", keys, loader->faults))
         return;
-    const struct node *ground = shape_required(node, "ground", loader->faults);
+    const struct node *ground = member_required(node, "ground", loader->faults);
     if (ground)
         load_ground(loader, name, ground);
 }
@@ -112,14 +112,14 @@ static void load_body(const struct loader *loader, const struct node *node)
     struct faults *faults = loader->faults;
     size_t faults_before = faults->count;
 
-    if (!shape_map(node, "a rule", keys, faults))
+    if (!member_map(node, "a rule", keys, faults))
         return;
-    shape_text(node_get(node, "description"), faults);
-    rule->monitor = shape_choice(node_get(node, "mode"), modes, faults) == 1;
+    member_text(node_get(node, "description"), faults);
+    rule->monitor = member_choice(node_get(node, "mode"), modes, faults) == 1;
     check_load_conditions(&rule->policy, node_get(node, "policy"), true, faults);
 
     const struct node *arguments = node_get(node, "args");
-    if (arguments && shape_map(arguments, "\"args\"", NULL, faults))
+    if (arguments && member_map(arguments, "\"args\"", NULL, faults))
         for (size_t i = 0; i < arguments->count; i++)
             load_argument(loader, arguments->children[i].key, &arguments->children[i]);
     if (faults->count == faults_before && rule->policy.count == 0 && rule->check_count == 0)
@@ -173,7 +173,7 @@ bool rules_load(struct rules *rules, const struct node *map, const struct rule_s
 
     if (map->kind == NODE_NULL)
         return true;
-    if (!shape_map(map, "\"rules\"", NULL, faults))
+    if (!member_map(map, "\"rules\"", NULL, faults))
         return false;
     for (size_t i = 0; i < map->count; i++)
         ok &= add_rule(rules, slice_of(map->children[i].key), &map->children[i], load_body, loader);

@@ -1,7 +1,7 @@
 #include "proxy/ground/cases.h"
 
 #include "policy/rules/fixture.h"
-#include "policy/rules/shape.h"
+#include "policy/rules/member.h"
 #include "protocol/values/codec.h"
 #include "protocol/values/moment.h"
 #include "proxy/config/origin.h"
@@ -33,7 +33,7 @@ struct suite {
 
 static void load_rule(struct suite *suite, struct rule_case *item, const struct node *tool)
 {
-    const char *name = shape_text(tool, suite->faults);
+    const char *name = member_text(tool, suite->faults);
 
     item->rule = name ? rules_find(suite->config->rules, slice_of(name)) : NULL;
     if (name && !item->rule)
@@ -46,8 +46,8 @@ static const struct node *optional_map(const struct node *node, const char *key,
 {
     const struct node *member = node_get(node, key);
 
-    return member && member->kind != NODE_NULL && shape_map(member, key, NULL, faults) ? member
-                                                                                       : NULL;
+    return member && member->kind != NODE_NULL && member_map(member, key, NULL, faults) ? member
+                                                                                        : NULL;
 }
 
 static struct slice json_of(struct buffer *out, const struct node *map)
@@ -73,7 +73,7 @@ static void load_action(struct rule_case *item, const struct node *node, struct 
 
 static int64_t load_now(const struct node *now, struct faults *faults)
 {
-    const char *text = shape_text(now, faults);
+    const char *text = member_text(now, faults);
     struct buffer binary = {0};
     struct error error;
 
@@ -105,15 +105,15 @@ static void load_case(struct suite *suite, struct rule_case *item, const struct 
                                        "fixtures", "expect", "reason", "description", NULL};
     struct faults *faults = suite->faults;
 
-    if (!shape_map(node, "a case", keys, faults))
+    if (!member_map(node, "a case", keys, faults))
         return;
-    item->name = shape_text(shape_required(node, "name", faults), faults);
-    load_rule(suite, item, shape_required(node, "tool", faults));
+    item->name = member_text(member_required(node, "name", faults), faults);
+    load_rule(suite, item, member_required(node, "tool", faults));
     load_action(item, node, faults);
     item->now = load_now(node_get(node, "now"), faults);
     item->expect =
-        (enum verdict)shape_choice(shape_required(node, "expect", faults), verdict_names, faults);
-    item->reason = shape_text(node_get(node, "reason"), faults);
+        (enum verdict)member_choice(member_required(node, "expect", faults), verdict_names, faults);
+    item->reason = member_text(node_get(node, "reason"), faults);
     load_fixtures(suite, item, node);
 }
 
@@ -123,14 +123,14 @@ static bool load_suite(struct suite *suite, const struct node *root)
     static const char *const versions[] = {"1", NULL};
     struct faults *faults = suite->faults;
 
-    if (!shape_map(root, "a cases file", NULL, faults))
+    if (!member_map(root, "a cases file", NULL, faults))
         return false;
     for (const struct node *part = root->children; part < root->children + root->count; part++)
         if (strcmp(part->key, keys[0]) != 0 && strcmp(part->key, keys[1]) != 0 &&
             !node_is_extension(part))
             faults_unknown(faults, part->line, "key", part->key, keys);
-    shape_choice(shape_required(root, "schema_version", faults), versions, faults);
-    const struct node *cases = shape_required(root, "cases", faults);
+    member_choice(member_required(root, "schema_version", faults), versions, faults);
+    const struct node *cases = member_required(root, "cases", faults);
     if (!cases)
         return false;
     if (cases->kind != NODE_LIST || cases->count == 0)

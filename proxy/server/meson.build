@@ -1,1 +1,1 @@
-sources += files('address.c', 'listener.c', 'reload.c', 'server.c', 'staff.c', 'tour.c')
+sources += files('address.c', 'circuit.c', 'listener.c', 'reload.c', 'server.c', 'staff.c')

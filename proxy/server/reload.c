@@ -12,17 +12,17 @@
 
 static void answer(struct reload *reload, struct slice reason)
 {
-    watch_configuration(reload->tour.staff, reload->applied, reason);
+    watch_configuration(reload->circuit.staff, reload->applied, reason);
     /* A loop that is stopping still runs what is deferred. */
-    if (reload->loop == reload->tour.staff->home)
+    if (reload->loop == reload->circuit.staff->home)
         loop_defer(reload->loop, &reload->done);
     else
         loop_post(reload->loop, &reload->done);
 }
 
-static void on_toured(struct tour *tour)
+static void on_returned(struct circuit *circuit)
 {
-    struct reload *reload = CONTAINER_OF(tour, struct reload, tour);
+    struct reload *reload = CONTAINER_OF(circuit, struct reload, circuit);
 
     log_line(LOG_LEVEL_INFO, "configuration reloaded");
     config_release(reload->config);
@@ -32,9 +32,9 @@ static void on_toured(struct tour *tour)
     answer(reload, SLICE(""));
 }
 
-static void apply(struct tour *tour, struct worker *worker)
+static void apply(struct circuit *circuit, struct worker *worker)
 {
-    config_assign(&worker->config, CONTAINER_OF(tour, struct reload, tour)->config);
+    config_assign(&worker->config, CONTAINER_OF(circuit, struct reload, circuit)->config);
     sessions_reload(worker);
     pools_retire(worker);
 }
@@ -73,7 +73,7 @@ static struct config *prepare(struct staff *staff, struct faults *faults)
 static void begin(struct task *task)
 {
     struct reload *reload = CONTAINER_OF(task, struct reload, begin);
-    struct staff *staff = reload->tour.staff;
+    struct staff *staff = reload->circuit.staff;
     struct faults faults = {0};
 
     reload->config = prepare(staff, &faults);
@@ -82,12 +82,12 @@ static void begin(struct task *task)
         return;
     }
     config_assign(&staff->config, reload->config);
-    tour_start(&reload->tour);
+    circuit_start(&reload->circuit);
 }
 
 void reload_request(struct staff *staff, struct reload *reload)
 {
     *reload = (struct reload){reload->loop, reload->done, .begin.run = begin,
-                              .tour = {staff, apply, on_toured}};
+                              .circuit = {staff, apply, on_returned}};
     loop_post(staff->home, &reload->begin);
 }

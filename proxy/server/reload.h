@@ -1,7 +1,7 @@
 /* Replacing the configuration of a running server, all or nothing. */
 #pragma once
 
-#include "proxy/server/tour.h"
+#include "proxy/server/circuit.h"
 
 /* Set `loop` and `done` on a zeroed struct, and keep it and the loop alive until `done` has run. */
 struct reload {
@@ -12,7 +12,7 @@ struct reload {
 
     /* The rest is for reload.c. */
     struct task begin;
-    struct tour tour;
+    struct circuit circuit;
     struct config *config;
 };
 

@@ -20,16 +20,16 @@ static void deliver(struct task *task)
     free(pools);
 }
 
-static void on_toured(struct tour *tour)
+static void on_returned(struct circuit *circuit)
 {
-    struct census *census = CONTAINER_OF(tour, struct census, tour);
+    struct census *census = CONTAINER_OF(circuit, struct census, circuit);
 
     pass_on(census, census->loop, deliver);
 }
 
-static void count(struct tour *tour, struct worker *worker)
+static void count(struct circuit *circuit, struct worker *worker)
 {
-    struct census *census = CONTAINER_OF(tour, struct census, tour);
+    struct census *census = CONTAINER_OF(circuit, struct census, circuit);
 
     for (size_t i = 0; i < census->config->source_count; i++) {
         struct pool_facts facts = pool_facts_of(worker, census->config->sources[i]);
@@ -45,8 +45,8 @@ static void set_out(struct task *task)
 {
     struct census *census = CONTAINER_OF(task, struct census, step);
 
-    census->tour = (struct tour){census->staff, count, on_toured};
-    tour_start(&census->tour);
+    census->circuit = (struct circuit){census->staff, count, on_returned};
+    circuit_start(&census->circuit);
 }
 
 bool census_start(struct census *census)

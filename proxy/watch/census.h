@@ -2,7 +2,7 @@
 #pragma once
 
 #include "proxy/pool/pool.h"
-#include "proxy/server/tour.h"
+#include "proxy/server/circuit.h"
 
 /* Set the first five on a zeroed census, and keep it alive until `done` is called. */
 struct census {
@@ -15,7 +15,7 @@ struct census {
     struct pool_facts *pools; /* for each Source of `config`; valid until `done` returns */
 
     struct task step; /* to the main thread, and back */
-    struct tour tour;
+    struct circuit circuit;
 };
 
 /* Fails only without memory. */

@@ -1,4 +1,4 @@
-#include "policy/rules/shape.h"
+#include "policy/rules/member.h"
 
 #include <stdlib.h>
 
@@ -9,8 +9,8 @@ static bool is_listed(const char *key, const char *const *keys)
     return *keys != NULL;
 }
 
-bool shape_map(const struct node *node, const char *what, const char *const *keys,
-               struct faults *faults)
+bool member_map(const struct node *node, const char *what, const char *const *keys,
+                struct faults *faults)
 {
     if (node->kind != NODE_MAP)
         return faults_add(faults, node->line, "%s must be a map", what);
@@ -20,7 +20,7 @@ bool shape_map(const struct node *node, const char *what, const char *const *key
     return true;
 }
 
-const struct node *shape_required(const struct node *map, const char *key, struct faults *faults)
+const struct node *member_required(const struct node *map, const char *key, struct faults *faults)
 {
     const struct node *member = node_get(map, key);
 
@@ -29,7 +29,7 @@ const struct node *shape_required(const struct node *map, const char *key, struc
     return member;
 }
 
-const char *shape_text(const struct node *member, struct faults *faults)
+const char *member_text(const struct node *member, struct faults *faults)
 {
     if (!member)
         return NULL;
@@ -39,9 +39,9 @@ const char *shape_text(const struct node *member, struct faults *faults)
     return NULL;
 }
 
-int shape_choice(const struct node *member, const char *const *choices, struct faults *faults)
+int member_choice(const struct node *member, const char *const *choices, struct faults *faults)
 {
-    const char *text = shape_text(member, faults);
+    const char *text = member_text(member, faults);
 
     if (!text)
         return 0;
@@ -52,8 +52,8 @@ int shape_choice(const struct node *member, const char *const *choices, struct f
     return 0;
 }
 
-int shape_integer(const struct node *node, const char *what, int least, int most,
-                  struct faults *faults)
+int member_integer(const struct node *node, const char *what, int least, int most,
+                   struct faults *faults)
 {
     if (!node)
         return least;
@@ -68,7 +68,7 @@ int shape_integer(const struct node *node, const char *what, int least, int most
     return least;
 }
 
-const struct node *shape_items(const struct node *node, size_t *count)
+const struct node *member_items(const struct node *node, size_t *count)
 {
     if (node && node->kind == NODE_LIST) {
         *count = node->count;
