@@ -73,6 +73,17 @@ static bool rounds_floats(const struct exchange *exchange)
     return exchange->statement->change_count || (digits && strtol(digits, NULL, 10) < 1);
 }
 
+/* A set_config() in the statement takes effect before its rows are sent. */
+static bool may_recode(const struct exchange *exchange)
+{
+    const struct statement *statement = exchange->statement;
+
+    for (size_t i = 0; i < statement->change_count; i++)
+        if (strcmp(statement->changes[i].name, "client_encoding") == 0)
+            return true;
+    return settings_have_legacy_encoding(exchange->session->current);
+}
+
 static bool begin_match(struct exchange *exchange, struct message message, struct error *error)
 {
     const struct session *session = exchange->session;
@@ -84,7 +95,7 @@ static bool begin_match(struct exchange *exchange, struct message message, struc
         .now = clock_wall(),
         .rounded_floats = rounds_floats(exchange),
         .records = exchange->route == ROUTE_GROUND,
-        .legacy_encoding = settings_have_legacy_encoding(session->current),
+        .legacy_encoding = may_recode(exchange),
     };
     exchange->state = EXCHANGE_MATCHING;
     exchange->matched = true;

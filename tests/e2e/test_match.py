@@ -242,3 +242,11 @@ def test_many_rows_pass_unchanged_and_the_last_can_block_them(proxy, source):
         assert conn.execute(sql, [20000]).fetchall() == [(n,) for n in range(1, 20001)]
         with raises("GW001"):
             conn.execute(sql, [20001])
+
+
+@pytest.mark.parametrize("match, name", [("name=Chloé", "ChloÃ©"), ("name!=Chloé", "Chloé")])
+def test_a_statement_cannot_pass_by_changing_its_own_encoding(proxy, match, name):
+    with proxy.wire(startup={"ground.match": match}) as wire:
+        replies = wire.extended(
+            "SELECT set_config('Client_Encoding', 'LATIN1', true), $1::text AS name", [name])
+        assert (replies.sqlstate, replies.rows) == ("GW001", [])
