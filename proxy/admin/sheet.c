@@ -33,7 +33,7 @@ static void end_cell(struct sheet *sheet, size_t mark)
     advance(sheet);
 }
 
-void sheet_null(struct sheet *sheet)
+static void put_null(struct sheet *sheet)
 {
     begin_cell(sheet);
     advance(sheet);
@@ -57,7 +57,7 @@ void sheet_text(struct sheet *sheet, const char *text)
     if (text)
         put_binary(sheet, slice_of(text));
     else
-        sheet_null(sheet);
+        put_null(sheet);
 }
 
 void sheet_boolean(struct sheet *sheet, bool value)
@@ -80,7 +80,7 @@ void sheet_duration(struct sheet *sheet, int64_t micros)
     } value = {(double)micros / 1000};
 
     if (micros < 0)
-        sheet_null(sheet);
+        put_null(sheet);
     else
         sheet_count(sheet, value.bits);
 }
@@ -88,7 +88,7 @@ void sheet_duration(struct sheet *sheet, int64_t micros)
 void sheet_time(struct sheet *sheet, int64_t micros)
 {
     if (micros == 0)
-        sheet_null(sheet);
+        put_null(sheet);
     else
         sheet_count(sheet, (uint64_t)(micros - EPOCH_MICROS));
 }

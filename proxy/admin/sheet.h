@@ -19,7 +19,6 @@ struct sheet {
 };
 
 /* Each adds one cell, which must be of its column's type. The last column's ends the row. */
-void sheet_null(struct sheet *sheet);
 /* NULL for NULL. */
 void sheet_text(struct sheet *sheet, const char *text);
 void sheet_texts(struct sheet *sheet, const struct strings *texts);

@@ -43,8 +43,6 @@ struct server {
     struct office *office;
     struct event *signals[COUNT_OF(signal_handlers)];
     struct event *patience;
-    struct task stop;
-    atomic_bool stop_posted;
     struct reload reload;
     unsigned hangups; /* that no finished reload has answered */
 };
@@ -97,11 +95,6 @@ static void on_terminate(evutil_socket_t number, short what, void *argument)
     staff_order(&server->staff, ORDER_FORCE);
 }
 
-static void on_stop(struct task *task)
-{
-    start_draining(CONTAINER_OF(task, struct server, stop));
-}
-
 static void on_emptied(struct task *task)
 {
     loop_stop(CONTAINER_OF(task, struct server, staff.emptied)->loop);
@@ -149,7 +142,6 @@ static bool watch_signals(struct server *server)
 static bool start(struct server *server, struct config *config, struct error *error)
 {
     raise_file_limit(config);
-    server->stop.run = on_stop;
     server->staff.emptied.run = on_emptied;
     server->staff.home = server->loop = loop_new();
     server->reload = (struct reload){server->loop, {.run = on_reloaded}};
@@ -188,24 +180,17 @@ const char *server_http_url(const struct server *server)
 
 void server_run(struct server *server)
 {
-    if (server->state == SERVER_SERVING)
+    if (server->state == SERVER_SERVING || server->state == SERVER_DRAINING)
         loop_run(server->loop);
     if (server->state != SERVER_STOPPED)
         finish(server);
-}
-
-void server_stop(struct server *server)
-{
-    if (!atomic_exchange(&server->stop_posted, true))
-        loop_post(server->loop, &server->stop);
 }
 
 void server_free(struct server *server)
 {
     if (!server)
         return;
-    if (server->state == SERVER_SERVING)
-        server_stop(server);
+    start_draining(server);
     server_run(server);
     office_close(server->office);
     instruments_stop(&server->staff);

@@ -32,14 +32,11 @@ const struct server_address *server_address(const struct server *server, size_t 
 const char *server_http_url(const struct server *server);
 
 /*
- * Blocks until SIGTERM, SIGINT or server_stop(), even one that came earlier, and then until the
- * clients have drained. Busy ones are ended after SERVER_DRAIN_MS, or by a second signal.
+ * Blocks until SIGTERM or SIGINT, even one that came earlier, and then until the clients have
+ * drained. Busy ones are ended after SERVER_DRAIN_MS, or by a second signal.
  * SIGALRM ends a process that is still there ten seconds after that. Meanwhile it serves reloads.
  */
 void server_run(struct server *server);
-
-/* Asks server_run() to drain and return. From any thread, at any time; it does not wait. */
-void server_stop(struct server *server);
 
 /* Stops and drains first, if server_run() has not. Harmless on NULL. */
 void server_free(struct server *server);
