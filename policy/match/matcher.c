@@ -78,16 +78,21 @@ bool match_record(struct match *match, struct json_object *record, int64_t now, 
     return ok;
 }
 
-bool match_concerns(const struct match *match, struct slice description)
+static size_t count_columns(struct slice description, const char *name)
 {
     struct cursor cursor = cursor_on(description);
+    size_t found = 0;
 
-    for (size_t left = cursor_u16(&cursor); left > 0; left--) {
-        struct slice name = result_read_column(&cursor).name;
-        for (size_t i = 0; i < match->count; i++)
-            if (slice_is(name, match->tests[i].column))
-                return true;
-    }
+    for (size_t left = cursor_u16(&cursor); left > 0; left--)
+        found += slice_is(result_read_column(&cursor).name, name);
+    return found;
+}
+
+bool match_concerns(const struct match *match, struct slice description)
+{
+    for (size_t i = 0; i < match->count; i++)
+        if (count_columns(description, match->tests[i].column))
+            return true;
     return false;
 }
 
@@ -118,6 +123,25 @@ static struct column_form form_at(const struct matcher_scratch *scratch, size_t 
                        scratch->columns[index].binary);
 }
 
+static bool is_one_column(const struct test *test, size_t found, struct error *error)
+{
+    return found == 1 || block_column(test,
+                                      found ? "cannot be checked: the column is ambiguous"
+                                            : "cannot be checked: the column is missing",
+                                      error);
+}
+
+bool conditions_fit(const struct conditions *conditions, struct slice description,
+                    struct error *error)
+{
+    for (size_t i = 0; i < conditions->count; i++) {
+        struct test test = {conditions->items[i].column, conditions->items[i].operation};
+        if (!is_one_column(&test, count_columns(description, test.column), error))
+            return false;
+    }
+    return true;
+}
+
 static bool find_place(const struct matcher_scratch *scratch, const struct test *test,
                        struct place *place, struct error *error)
 {
@@ -127,10 +151,7 @@ static bool find_place(const struct matcher_scratch *scratch, const struct test 
     for (size_t i = 0; i < scratch->width; i++)
         if (slice_equal(scratch->columns[i].name, name) && found++ == 0)
             *place = (struct place){i, form_at(scratch, i)};
-    return found == 1 || block_column(test,
-                                      found ? "cannot be checked: the column is ambiguous"
-                                            : "cannot be checked: the column is missing",
-                                      error);
+    return is_one_column(test, found, error);
 }
 
 static bool holds_records(const struct matcher_scratch *scratch)

@@ -23,6 +23,9 @@ struct matcher {
 
 /* Whether a RowDescription has any column that a condition names. */
 bool match_concerns(const struct match *match, struct slice description);
+/* Whether a RowDescription has exactly one column for each condition, as a match will need. */
+MUST_CHECK bool conditions_fit(const struct conditions *conditions, struct slice description,
+                               struct error *error);
 
 /*
  * These take the bodies of a RowDescription (a NULL slice for NoData) and of each DataRow. Each

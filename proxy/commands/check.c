@@ -36,14 +36,27 @@ static bool inspect(struct source *source)
     return ok;
 }
 
-static bool inspect_rules(struct config *config)
+static bool inspect_rules(struct config *config, const struct strings *failed)
 {
     struct faults faults = {0};
-    proofread_rules(config, &faults);
+    proofread_rules(config, failed, &faults);
     bool ok = faults.count == 0;
-    printf("queries of rules: %s\n", ok ? "ok" : "failed");
+    printf("queries of rules%s: %s\n", failed->count ? ", on the sources that answer" : "",
+           ok ? "ok" : "failed");
     print_indented(buffer_slice(&faults.text));
     faults_clear(&faults);
+    return ok;
+}
+
+static bool inspect_all(struct config *config)
+{
+    struct strings failed = {0};
+    bool ok = true;
+    for (size_t i = 0; i < config->source_count; i++)
+        if (!inspect(config->sources[i]))
+            ok &= strings_add(&failed, slice_of(config->sources[i]->name));
+    ok = ok && (!rules_first(config->rules) || inspect_rules(config, &failed)) && !failed.count;
+    strings_clear(&failed);
     return ok;
 }
 
@@ -55,11 +68,7 @@ enum status command_check(const struct invocation *invocation)
     printf("%s: ok, with %zu source%s and %zu user%s\n", invocation->options[OPTION_CONFIG],
            config->source_count, config->source_count == 1 ? "" : "s", config->user_count,
            config->user_count == 1 ? "" : "s");
-    bool ok = true;
-    for (size_t i = 0; invocation->options[OPTION_CONNECT] && i < config->source_count; i++)
-        ok &= inspect(config->sources[i]);
-    if (ok && invocation->options[OPTION_CONNECT] && rules_first(config->rules))
-        ok = inspect_rules(config);
+    bool ok = !invocation->options[OPTION_CONNECT] || inspect_all(config);
     config_release(config);
     return ok ? STATUS_SUCCESS : STATUS_FAILURE;
 }

@@ -1,5 +1,6 @@
 #include "proxy/ground/proofread.h"
 
+#include "policy/match/matcher.h"
 #include "policy/rules/rule.h"
 #include "proxy/ground/lone.h"
 #include "proxy/pool/pool.h"
@@ -12,18 +13,26 @@ struct proofreading {
     bool done;
 };
 
+static void add_fault(const struct proofreading *reading, const struct error *error)
+{
+    faults_add(reading->faults, 0,
+               "rule \"%s\", check of \"%s\" on source \"%s\": %s (SQLSTATE %s)%s%s",
+               reading->rule->name, reading->check->argument, reading->check->source,
+               error->message, error->sqlstate, *error->hint ? ". " : "", error->hint);
+}
+
 static void on_reply(struct request *request, struct message message)
 {
     const struct proofreading *reading = CONTAINER_OF(request, struct proofreading, request);
+    struct error error;
 
-    if (message.type != BACKEND_ERROR)
-        return;
-    struct slice text = message_error_field(message.body, 'M');
-    struct slice hint = message_error_field(message.body, 'H');
-    faults_add(reading->faults, 0,
-               "rule \"%s\", check of \"%s\" on source \"%s\": %.*s (SQLSTATE %s)%s%.*s",
-               reading->rule->name, reading->check->argument, reading->check->source,
-               SLICE_ARGS(text), request->sqlstate, hint.size ? ". " : "", SLICE_ARGS(hint));
+    if (message.type == BACKEND_ERROR) {
+        message_read_error(message.body, &error);
+        add_fault(reading, &error);
+    } else if (message.type == BACKEND_ROW_DESCRIPTION &&
+               !conditions_fit(&reading->check->conditions, message.body, &error)) {
+        add_fault(reading, &error);
+    }
 }
 
 static void on_done(struct request *request)
@@ -54,7 +63,7 @@ static void proofread(struct worker *worker, const struct rule *rule, const stru
     lone_wait(worker, &reading.done);
 }
 
-void proofread_rules(struct config *config, struct faults *faults)
+void proofread_rules(struct config *config, const struct strings *left_out, struct faults *faults)
 {
     struct worker worker;
 
@@ -64,7 +73,8 @@ void proofread_rules(struct config *config, struct faults *faults)
     }
     for (const struct rule *rule = rules_first(config->rules); rule; rule = rule->next)
         for (size_t i = 0; i < rule->check_count; i++)
-            if (rule->checks[i].query)
+            if (rule->checks[i].query &&
+                !strings_contain(left_out, slice_of(rule->checks[i].source)))
                 proofread(&worker, rule, &rule->checks[i], faults);
     lone_close(&worker);
 }

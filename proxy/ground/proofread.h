@@ -3,5 +3,8 @@
 
 #include "proxy/config/config.h"
 
-/* Adds a fault, in the Source's own words, for each query that fails. No value is bound. */
-void proofread_rules(struct config *config, struct faults *faults);
+/*
+ * Adds a fault for each query that fails, or lacks a column that its check matches. No value is
+ * bound. `left_out` names the Sources that are not to be asked.
+ */
+void proofread_rules(struct config *config, const struct strings *left_out, struct faults *faults);
