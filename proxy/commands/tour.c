@@ -22,7 +22,7 @@ const char tour_database[] =
 
 const char tour_rules[] = "rules:\n"
                           "  issue_refund:\n"
-                          "    policy: [amount <= 200]\n"
+                          "    policy: [amount > 0, amount <= 200]\n"
                           "    args:\n"
                           "      order_id:\n"
                           "        ground:\n"
