@@ -20,8 +20,12 @@ static bool libpq_error(const struct source *source, PGconn *connection, struct 
     bool late = PQtransactionStatus(connection) == PQTRANS_ACTIVE;
     const char *text = late ? "timeout expired" : PQerrorMessage(connection);
 
-    return error_set(error, SQLSTATE_CANNOT_CONNECT, "could not connect to source \"%s\": %.*s",
-                     source->name, (int)strcspn(text, "\n"), text);
+    error_set(error, SQLSTATE_CANNOT_CONNECT, "could not connect to source \"%s\": %.*s",
+              source->name, (int)strcspn(text, "\n"), text);
+    if (strstr(text, "does not support SSL"))
+        error_hint(error, "For a server without TLS, give the source \"sslmode: disable\", or end "
+                          "its URL with ?sslmode=disable.");
+    return false;
 }
 
 static void ignore_notice(void *argument, const char *message)

@@ -358,6 +358,12 @@ bool transfer_fail(const struct transfer *transfer, struct error *error)
                          MOST_HEADER_BYTES);
     if (transfer->body.failed)
         return error_no_memory(error);
+
+    long cause = 0;
+    if (transfer->failure == CURLE_COULDNT_CONNECT &&
+        curl_easy_getinfo(transfer->easy, CURLINFO_OS_ERRNO, &cause) == CURLE_OK && cause)
+        return error_set(error, SQLSTATE_CANNOT_CONNECT, "could not connect: %s",
+                         strerrordesc_np((int)cause));
     for (size_t i = 0; i < COUNT_OF(causes); i++) {
         if (causes[i].code == transfer->failure)
             return error_set(error, causes[i].sqlstate, "%s", causes[i].message);

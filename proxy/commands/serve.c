@@ -107,10 +107,6 @@ static bool try_source(struct source *source)
     if (strstr(error.hint, "allow_privileged_role") ||
         strstr(error.detail, "allow_privileged_role"))
         (void)fputs("On the command line, that setting is --allow-privileged-role.\n", stderr);
-    if (strstr(error.message, "does not support SSL"))
-        (void)fputs("HINT: For a server without TLS, add sslmode=disable, as in "
-                    "postgresql://HOST/DATABASE?sslmode=disable.\n",
-                    stderr);
     return may_clear(&error);
 }
 

@@ -9,6 +9,7 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 from urllib.request import Request, urlopen
 
 import psycopg
@@ -177,6 +178,33 @@ def test_check_finds_a_slip_in_a_rules_query(tmp_path, postgres, sqlite_path):
         done = groundwire("check", "-c", Proxy(tmp_path, None, sources, rules).ini, "--connect")
         assert done.returncode == status, done.stdout
         assert re.findall(r'rule "(\w+)".*statsu', done.stdout) == status * ["lite", "up"]
+
+
+def test_check_finds_a_slip_in_a_match_though_another_source_is_down(tmp_path, postgres):
+    sources = {"up": postgres.source(), "down": postgres.source(port=free_port()),
+               "api": {"adapter": "http", "base_url": f"http://127.0.0.1:{free_port()}"}}
+    query = "SELECT status, 1 AS n, 2 AS n FROM orders WHERE order_id = %(value)s"
+    rules = {f"{name}_{column}": rule({"source": name, "query": query, "match": f"{column}=1"})
+             for name in ("up", "down") for column in ("status", "statsu", "n")}
+    done = groundwire("check", "-c", Proxy(tmp_path, None, sources, rules).ini, "--connect")
+    assert done.returncode == 1 and "could not connect: Connection refused" in done.stdout
+    assert re.findall(r'rule "(\w+)".*column is (\w+)', done.stdout) == [
+        ("up_statsu", "missing"), ("up_n", "ambiguous")]
+    assert 'rule "down' not in done.stdout
+
+
+def test_check_says_how_to_reach_a_server_without_tls(tmp_path, postgres):
+    def decline():
+        with server.accept()[0] as client:
+            client.recv(8)
+            client.sendall(b"N")
+            client.recv(1)
+
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        threading.Thread(target=decline, daemon=True).start()
+        sources = {"plain": postgres.source(port=server.getsockname()[1])}
+        done = groundwire("check", "-c", Proxy(tmp_path, None, sources).ini, "--connect")
+    assert done.returncode == 1 and '"sslmode: disable"' in done.stdout
 
 
 def test_serve_a_superusers_url_only_when_told_to(tmp_path, postgres):
