@@ -2,14 +2,6 @@
 
 #include <stdio.h>
 
-const char *const isolation_names[] = {
-    [ISOLATION_UNSTATED] = "read committed",
-    [ISOLATION_READ_UNCOMMITTED] = "read uncommitted",
-    [ISOLATION_READ_COMMITTED] = "read committed",
-    [ISOLATION_REPEATABLE_READ] = "repeatable read",
-    [ISOLATION_SERIALIZABLE] = "serializable",
-};
-
 size_t request_parameter_count(const struct request *request)
 {
     size_t declared = request->types.size / sizeof(uint32_t);

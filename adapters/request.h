@@ -88,8 +88,11 @@ struct request {
     bool quick; /* so it may share a write */
 };
 
-/* As SHOW prints them, by `enum isolation`. */
-extern const char *const isolation_names[];
+/* A client may shorten a timeout, but neither lengthen it nor turn it off with 0. */
+static inline int timeout_under(int ceiling_ms, int own_ms)
+{
+    return own_ms > 0 && own_ms < ceiling_ms ? own_ms : ceiling_ms;
+}
 
 /* As many as are declared or as the statement uses, whichever is more. */
 size_t request_parameter_count(const struct request *request);

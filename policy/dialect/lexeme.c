@@ -5,15 +5,6 @@ static int folded(char c)
     return c >= 'A' && c <= 'Z' ? c + ('a' - 'A') : c;
 }
 
-bool name_equal(struct slice a, struct slice b)
-{
-    size_t same = 0;
-
-    while (a.size == b.size && same < a.size && folded(a.data[same]) == folded(b.data[same]))
-        same++;
-    return same == a.size && same == b.size;
-}
-
 bool name_leads(struct slice name, const char *list)
 {
     for (size_t i = 0; i < name.size; i++)

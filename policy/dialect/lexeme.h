@@ -26,7 +26,6 @@ struct lexeme {
 };
 
 /* Each ignores ASCII letter case. A list has one space between its items. */
-bool name_equal(struct slice a, struct slice b);
 bool name_leads(struct slice name, const char *list); /* it is the first item */
 bool name_among(struct slice name, const char *list);
 

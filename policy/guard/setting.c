@@ -11,16 +11,18 @@ enum {
     INTERVAL_HOUR_TO_MINUTE = INTERVAL_HOUR | 1 << 11,
 };
 
+const char *const isolation_names[] = {
+    [ISOLATION_UNSTATED] = "read committed",
+    [ISOLATION_READ_UNCOMMITTED] = "read uncommitted",
+    [ISOLATION_READ_COMMITTED] = "read committed",
+    [ISOLATION_REPEATABLE_READ] = "repeatable read",
+    [ISOLATION_SERIALIZABLE] = "serializable",
+};
+
 static enum isolation isolation_named(const struct tree_node *option)
 {
-    static const char *const names[] = {
-        [ISOLATION_READ_UNCOMMITTED] = "read uncommitted",
-        [ISOLATION_READ_COMMITTED] = "read committed",
-        [ISOLATION_REPEATABLE_READ] = "repeatable read",
-    };
-
-    for (size_t i = ISOLATION_READ_UNCOMMITTED; i < COUNT_OF(names); i++)
-        if (tree_says(option, "arg.A_Const.sval.sval", names[i]))
+    for (size_t i = ISOLATION_READ_UNCOMMITTED; i < ISOLATION_SERIALIZABLE; i++)
+        if (tree_says(option, "arg.A_Const.sval.sval", isolation_names[i]))
             return (enum isolation)i;
     return ISOLATION_SERIALIZABLE;
 }

@@ -76,6 +76,9 @@ enum isolation {
     ISOLATION_SERIALIZABLE,
 };
 
+/* As SHOW prints them. */
+extern const char *const isolation_names[];
+
 enum stated {
     STATED_NOT,
     STATED_OFF,

@@ -143,7 +143,9 @@ static bool add_errand(struct inquiry *inquiry, struct probe *probe, const struc
         return error_set(error, SQLSTATE_WRONG_STATE,
                          "source \"%s\" has changed since the rule was loaded",
                          probe->check->source);
-    probe->hurried = terms->timeout_ms > 0 && terms->timeout_ms < source->timeout_ms;
+
+    int allowed_ms = timeout_under(source->timeout_ms, terms->timeout_ms);
+    probe->hurried = allowed_ms < source->timeout_ms;
 
     struct errand *errand = &inquiry->errands[inquiry->count++];
     *errand = (struct errand){
@@ -152,7 +154,7 @@ static bool add_errand(struct inquiry *inquiry, struct probe *probe, const struc
         .probe = probe,
         .source = source,
         .pool = pool_of(terms->worker, source),
-        .allowed_ms = probe->hurried ? terms->timeout_ms : source->timeout_ms,
+        .allowed_ms = allowed_ms,
     };
     errand->request.user = terms->user;
     errand->request.timeout_ms = terms->timeout_ms;

@@ -24,11 +24,11 @@ static void finish(struct request *request, bool reached)
     struct pool *pool = request->pool;
     int64_t now = clock_monotonic();
     int64_t started = reached ? request->started : now;
+    int ceiling = pool->source->timeout_ms;
     struct request_outcome outcome = {
         .sqlstate = request->sqlstate,
         .reached = reached,
-        .own_limit = request->paused ||
-                     (request->timeout_ms > 0 && request->timeout_ms < pool->source->timeout_ms),
+        .own_limit = request->paused || timeout_under(ceiling, request->timeout_ms) < ceiling,
         .waited_us = started - request->submitted,
         .took_us = now - started,
     };
@@ -127,9 +127,7 @@ static struct line *line_for(struct pool *pool, const char *user)
 
 void pool_submit(struct pool *pool, struct request *request)
 {
-    int ceiling = pool->source->timeout_ms;
-    int timeout =
-        request->timeout_ms > 0 && request->timeout_ms < ceiling ? request->timeout_ms : ceiling;
+    int timeout = timeout_under(pool->source->timeout_ms, request->timeout_ms);
     enum pace pace = pace_of(&pool->paces, request->shape);
 
     request->pool = pool;

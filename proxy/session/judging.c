@@ -149,9 +149,8 @@ static int timeout_of(const struct session *session)
 {
     int ceiling =
         session->caller.source ? session->caller.source->timeout_ms : SOURCELESS_TIMEOUT_MS;
-    int own = settings_timeout_ms(session->current);
 
-    return own > 0 && own < ceiling ? own : ceiling;
+    return timeout_under(ceiling, settings_timeout_ms(session->current));
 }
 
 int judging_time_left(struct session *session, bool for_source)
