@@ -9,6 +9,8 @@ enum {
     MOST_ATTEMPTS = 2,
     CROWD = 4, /* quick requests under way, from which the next ones gather */
     GATHER_US = 300,
+    SMALL_WRITE = 6, /* requests; enough to make the write itself cheap */
+    OVERLAP = 4,     /* writes under way that keep the Source, the proxy and the clients busy */
 };
 
 static void retire(struct request *request)
@@ -196,15 +198,25 @@ static bool may_share(const struct request *request)
            request->pool->source->adapter->capabilities & ADAPTER_PIPELINES;
 }
 
+/* If a few clients all went in one write, each stage would wait while another one worked. */
+static size_t room_in_write(const struct pool *pool)
+{
+    size_t load = pool->quick_count + queue_length(&pool->waiting, OVERLAP * PIPELINE_DEPTH);
+    size_t share = load / OVERLAP < PIPELINE_DEPTH ? load / OVERLAP : PIPELINE_DEPTH;
+
+    return share > SMALL_WRITE ? share : SMALL_WRITE;
+}
+
 /* Fills the write of a quick request. That takes nobody's turn, so any user's may go along. */
 static void add_riders(struct slot *slot, int64_t now)
 {
     struct pool *pool = slot->pool;
+    size_t room = room_in_write(pool);
     size_t count = 1;
 
     RING_EACH (node, &pool->waiting.open)
         for (const struct ring *requests = requests_of(node);
-             count < PIPELINE_DEPTH && may_share(first_request(requests)); count++)
+             count < room && may_share(first_request(requests)); count++)
             slot_submit(slot, first_request(requests), now);
     pool->quick_count += slot->quick_count = count;
     pool->quick_sent = now;
@@ -237,7 +249,7 @@ static bool are_gathering(const struct pool *pool, int64_t now)
         return false;
     RING_EACH (place, &pool->waiting.open)
         RING_EACH (node, requests_of(place))
-            if (!may_share(CONTAINER_OF(node, struct request, queue)) || ++count == PIPELINE_DEPTH)
+            if (!may_share(CONTAINER_OF(node, struct request, queue)) || ++count == SMALL_WRITE)
                 return false;
     return count > 0;
 }
