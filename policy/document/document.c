@@ -331,18 +331,23 @@ static bool read_stream(struct reader *reader)
     return false;
 }
 
-/* libyaml would compare each %TAG with every other, and no tag may be used anyway. */
-static bool check_directives(struct reader *reader, struct slice text)
+static bool check_lines(struct reader *reader, struct slice text)
 {
-    for (reader->line = 1; text.size; reader->line++)
-        if (slice_starts(text_take_line(&text), "%TAG"))
+    for (reader->line = 1; text.size; reader->line++) {
+        struct slice line = text_take_line(&text);
+        /* libyaml decodes as it goes, and might first report what the wrong bytes caused. */
+        if (!text_check_encoding(line, reader->error))
+            return false;
+        /* libyaml would compare each %TAG with every other, and no tag may be used anyway. */
+        if (slice_starts(line, "%TAG"))
             return refuse(reader, "YAML tags are not supported", "");
+    }
     return true;
 }
 
 static bool read_text(struct reader *reader, struct slice text)
 {
-    if (!check_directives(reader, text))
+    if (!check_lines(reader, text))
         return false;
     if (!yaml_parser_initialize(&reader->parser))
         return error_no_memory(reader->error);

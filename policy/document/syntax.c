@@ -52,8 +52,8 @@ unsigned syntax_explain(const yaml_parser_t *parser, struct slice text, struct e
         return 0;
     }
     if (parser->error == YAML_READER_ERROR) {
-        error_set(error, SQLSTATE_SYNTAX, "invalid YAML: a control character, or another encoding");
-        error_hint(error, "Save the text as UTF-8.");
+        error_set(error, SQLSTATE_SYNTAX, "invalid YAML: the text holds a control character");
+        error_hint(error, "Remove it, or write it as an escape between double quotes.");
         return line_at(text, parser->problem_offset);
     }
     error_set(error, SQLSTATE_SYNTAX, "invalid YAML: %s", parser->problem);

@@ -35,6 +35,14 @@ struct slice text_take_line(struct slice *rest)
     return line;
 }
 
+bool text_check_encoding(struct slice text, struct error *error)
+{
+    if (slice_is_utf8(text))
+        return true;
+    error_set(error, SQLSTATE_SYNTAX, "invalid byte sequence for encoding \"UTF8\"");
+    return error_hint(error, "Save the text as UTF-8.");
+}
+
 static const struct invisible *invisible_at(struct slice text, size_t at)
 {
     for (size_t i = 0; !isascii(text.data[at]) && i < COUNT_OF(invisibles); i++)

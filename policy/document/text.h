@@ -12,6 +12,9 @@ struct slice text_skip_mark(struct slice text);
 /* Takes a line off the text, and returns it without its LF, CRLF or CR. */
 struct slice text_take_line(struct slice *rest);
 
+/* Fails unless the text is UTF-8, and holds no NUL. */
+MUST_CHECK bool text_check_encoding(struct slice text, struct error *error);
+
 /* Fails if the text holds a character that passes for a space, or cannot be seen at all. */
 MUST_CHECK bool text_check_visible(struct slice text, struct error *error);
 

@@ -151,10 +151,11 @@ static bool read_heading(struct reader *reader, struct slice line)
 static bool read_line(struct reader *reader, struct slice line)
 {
     struct faults *faults = reader->faults;
+    struct error error;
     if (says_nothing(line))
         return true;
-    if (!slice_is_utf8(line))
-        return faults_add(faults, reader->line, "invalid text: save the file as UTF-8");
+    if (!text_check_encoding(line, &error))
+        return faults_add_error(faults, reader->line, &error);
     if (line.size > INI_LINE_BYTES)
         faults_add(faults, reader->line, "the line is longer than %d bytes", INI_LINE_BYTES);
     else if (slice_starts(line, "["))

@@ -120,7 +120,7 @@ def test_the_result_is_the_same(run_with, save, names):
     assert run_with(save, names) == (0, PASSED)
 
 
-UTF_8 = "ave the (file|text) as UTF-8"
+UTF_8 = "Save the text as UTF-8"
 NO_BREAK = re.escape("the text holds a no-break space (U+00A0)")
 REFUSED = [
     *((name, lambda text, encoding=encoding: text.encode(encoding), 1, UTF_8)

@@ -73,7 +73,7 @@ static const struct {
     {"a: 1\nb: {c: ${env:X}}", 2, "invalid YAML", "${env:NAME}"},
     {"a: \"C:\\data\"", 1, "invalid YAML", "backslash"},
     {"[\"\\ud83d\"]", 1, "invalid YAML", ""},
-    {"a: 1\rb: 2\rc: Jos\xe9", 3, "invalid YAML", "UTF-8"},
+    {"a: 1\rb: 2\rc: Jos\xe9", 3, "invalid byte sequence", "UTF-8"},
     {"```yaml\na: 1\n```", 1, "invalid YAML", "Markdown"},
     {"{\n// why\n\"a\": 1}", 2, "invalid YAML", "//"},
     {"// why\n{\n\"a\": 1}", 1, "invalid YAML", "//"},
@@ -87,7 +87,10 @@ static const struct {
     {"a:\u00a01\nb: 2", 1, "U+00A0", ""},
     {"- a\u00a0> 1", 1, "U+00A0", ""},
     {"a: 1\nb\u200b: 2", 2, "U+200B", ""},
-    {"a: 1\nb: Jos\xe9\n\n", 2, "invalid YAML", "UTF-8"},
+    {"a: 1\nb: Jos\xe9\n\n", 2, "invalid byte sequence", "UTF-8"},
+    {"a:\n\t\xf2\t\n", 2, "invalid byte sequence", "UTF-8"},
+    {"a:\r\n\t\xf2\t\r\n", 2, "invalid byte sequence", "UTF-8"},
+    {"a: 1\nb: \x1b[0m", 2, "control character", "escape"},
 };
 
 START_TEST(refuses_with_line_and_cause)
