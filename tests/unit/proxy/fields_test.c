@@ -162,7 +162,7 @@ static const struct {
     {"secret: hunter2${env:UNSET}", ":1: environment variable \"UNSET\" is not set"},
     {"[s]\nsecret hunter2", ":2: expected \"key = value\""},
     {"[s]\nsecret hunter2=b", ":2: expected \"key = value\""},
-    {"[s]\nsecret = Jos\xe9", ":2: invalid text"},
+    {"[s]\nsecret = Jos\xe9", ":2: invalid byte sequence"},
     {"[s] secret = hunter2", ":1: expected a heading"},
     {"[s]\ncount = 1\nCount = 1", ":3: \"Count\" is given twice, first on line 2"},
     {"[s]\nmap.k = 1\nmap.k = 1", ":3: \"k\" is given twice, first on line 2"},
