@@ -146,9 +146,10 @@ static struct slice cell_text(struct tester *tester, const struct column_form *f
     return form->printed ? print(tester, form->type, cell) : cell;
 }
 
+/* A function in the database can change the encoding unseen, so UTF-8 is checked too. */
 static bool is_legible(const struct tester *tester, struct slice text)
 {
-    return !tester->reading.legacy_encoding || slice_is_ascii(text);
+    return tester->reading.legacy_encoding ? slice_is_ascii(text) : slice_is_utf8(text);
 }
 
 bool tester_read_json(struct tester *tester, const struct column_form *form, struct slice cell,
@@ -202,7 +203,7 @@ enum finding test_cell(struct tester *tester, struct test *test, const struct co
         return test_array(tester, test, form, cell);
     struct slice text = cell_text(tester, form, cell);
     if (!text.data || form->rounded ||
-        (!is_legible(tester, text) && operations[test->operation].relate))
+        (operations[test->operation].relate && !is_legible(tester, text)))
         return FINDING_IN_DOUBT;
     return test_text(tester, test, form->kind, text);
 }

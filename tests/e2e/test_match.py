@@ -250,3 +250,13 @@ def test_a_statement_cannot_pass_by_changing_its_own_encoding(proxy, match, name
         replies = wire.extended(
             "SELECT set_config('Client_Encoding', 'LATIN1', true), $1::text AS name", [name])
         assert (replies.sqlstate, replies.rows) == ("GW001", [])
+
+
+def test_text_that_a_function_has_recoded_is_in_doubt(start_proxy, database):
+    database.admin.query("""CREATE FUNCTION recoded(text) RETURNS text STABLE LANGUAGE sql AS
+                            $$SELECT $1 FROM set_config('client_encoding', 'LATIN1', true)$$""")
+    proxy = start_proxy({"billing": database.source()})
+    with proxy.wire(startup={"ground.match": "name!=Chloé"}) as wire:
+        assert_blocked(wire.extended("SELECT recoded($1) AS name", ["Chloé"]))
+        assert wire.extended("SELECT recoded($1) AS name", ["Ann"]).rows == [(b"Ann",)]
+        assert wire.extended("SELECT $1::text AS name", ["Zoé"]).rows == [("Zoé".encode(),)]
