@@ -94,15 +94,14 @@ static void on_accept_failure(struct evconnlistener *listener, void *argument)
         evconnlistener_disable(listener);
 }
 
-/* Sets a port of 0 to the one that was picked. Leaves errno on failure. */
-static bool bind_one(struct office *office, const struct addrinfo *place, struct address *address)
+static bool bind_one(void *context, struct addrinfo *place)
 {
+    struct office *office = context;
     unsigned options = LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC | LEV_OPT_REUSEABLE |
                        (place->ai_family == AF_INET6 ? LEV_OPT_BIND_IPV6ONLY : 0);
     socklen_t size = place->ai_addrlen;
     struct peer peer;
 
-    *address_port(place->ai_addr) = htons((uint16_t)address->port);
     struct evconnlistener *listener =
         evconnlistener_new_bind(loop_base(office->staff->home), NULL, NULL, options,
                                 OFFICE_CONNECTIONS, place->ai_addr, (int)size);
@@ -114,34 +113,9 @@ static bool bind_one(struct office *office, const struct addrinfo *place, struct
         return false;
     }
     evconnlistener_set_error_cb(listener, on_accept_failure);
-    address->port = ntohs(*address_port(place->ai_addr));
     address_describe(place->ai_addr, &peer);
     office->exposed |= !peer.local;
     return true;
-}
-
-/* A name may stand for an address of a family that this machine lacks. */
-static bool bind_all(struct office *office, struct address *address, struct error *error)
-{
-    struct addrinfo *found = address_resolve(address, true, error);
-    bool bound = false;
-
-    for (const struct addrinfo *place = found; place; place = place->ai_next) {
-        if (bind_one(office, place, address)) {
-            bound = true;
-            continue;
-        }
-        bool absent = errno == EAFNOSUPPORT || errno == EADDRNOTAVAIL;
-        error_set(error, SQLSTATE_CANNOT_CONNECT, "could not listen for HTTP on %s port %d: %s",
-                  address->host, address->port, strerrordesc_np(errno));
-        if (!absent) {
-            bound = false;
-            break;
-        }
-    }
-    if (found)
-        freeaddrinfo(found);
-    return bound;
 }
 
 static bool serve(struct office *office)
@@ -179,7 +153,8 @@ static bool start(struct office *office, const struct config *config, struct err
         return false;
     if (!serve(office))
         return error_no_memory(error);
-    if (!bind_all(office, &address, error) || !set_up_tls(office, config, error))
+    if (!address_bind(&address, true, bind_one, office, error) ||
+        !set_up_tls(office, config, error))
         return false;
     (void)snprintf(office->url, sizeof office->url,
                    strchr(address.host, ':') ? "%s://[%s]:%d" : "%s://%s:%d",

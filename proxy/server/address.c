@@ -1,6 +1,7 @@
 #include "proxy/server/address.h"
 
 #include <arpa/inet.h>
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -93,7 +94,8 @@ static bool check_exposure(const struct address *address, const struct addrinfo 
     return error_hint(error, "Set tls_cert and tls_key; \"groundwire cert\" makes both.");
 }
 
-struct addrinfo *address_resolve(const struct address *address, bool has_tls, struct error *error)
+/* Free the result with freeaddrinfo(). */
+static struct addrinfo *resolve(const struct address *address, bool has_tls, struct error *error)
 {
     const struct addrinfo hints = {.ai_flags = AI_PASSIVE, .ai_socktype = SOCK_STREAM};
     const char *host = strcmp(address->host, "*") == 0 ? NULL : address->host;
@@ -111,6 +113,37 @@ struct addrinfo *address_resolve(const struct address *address, bool has_tls, st
     return NULL;
 }
 
+bool address_cannot_listen(const struct address *address, struct error *error)
+{
+    return error_set(error, SQLSTATE_CANNOT_CONNECT, "could not listen on \"%s\", port %d: %s",
+                     address->host, address->port, strerrordesc_np(errno));
+}
+
+bool address_bind(struct address *address, bool has_tls, address_binder *bind_one, void *context,
+                  struct error *error)
+{
+    struct addrinfo *found = resolve(address, has_tls, error);
+    bool bound = false;
+
+    if (!found)
+        return false;
+    for (struct addrinfo *place = found; place; place = place->ai_next) {
+        *address_port(place->ai_addr) = htons((uint16_t)address->port);
+        if (bind_one(context, place)) {
+            address->port = ntohs(*address_port(place->ai_addr));
+            bound = true;
+        } else if (errno != EAFNOSUPPORT && errno != EADDRNOTAVAIL) {
+            /* Those two only mean that the name has an IPv6 address, and this machine has none. */
+            bound = false;
+            break;
+        }
+    }
+    if (!bound)
+        address_cannot_listen(address, error);
+    freeaddrinfo(found);
+    return bound;
+}
+
 bool address_check(const char *text, bool has_tls, struct error *error)
 {
     struct address parsed = {0};
@@ -120,7 +153,7 @@ bool address_check(const char *text, bool has_tls, struct error *error)
     if (address_is_directory(&parsed))
         return true;
 
-    struct addrinfo *found = address_resolve(&parsed, has_tls, error);
+    struct addrinfo *found = resolve(&parsed, has_tls, error);
     if (!found)
         return false;
     freeaddrinfo(found);

@@ -21,8 +21,17 @@ static inline bool address_is_directory(const struct address *address)
     return address->host[0] == '/';
 }
 
-/* Refuses a host off loopback without TLS. It blocks. Free the result with freeaddrinfo(). */
-struct addrinfo *address_resolve(const struct address *address, bool has_tls, struct error *error);
+/* Binds one place, and leaves in it the port that it got. Sets errno on failure. */
+typedef bool address_binder(void *context, struct addrinfo *place);
+
+/*
+ * Binds every place that the host stands for, and sets a port of 0 to the one that was picked.
+ * Refuses a host off loopback without TLS. It blocks.
+ */
+MUST_CHECK bool address_bind(struct address *address, bool has_tls, address_binder *bind_one,
+                             void *context, struct error *error);
+/* Words the failure, from errno. */
+bool address_cannot_listen(const struct address *address, struct error *error);
 
 /* Checks one without binding it. `has_tls`: there is a certificate. */
 MUST_CHECK bool address_check(const char *text, bool has_tls, struct error *error);

@@ -86,13 +86,13 @@ static void on_readable(evutil_socket_t fd, short what, void *argument)
     struct listener *listener = argument;
 
     (void)fd, (void)what;
-    loop_defer(listener->loop, &listener->accepting);
+    loop_defer(listener->owner->loop, &listener->accepting);
 }
 
 /* Starts listening on a bound socket, which it takes also on failure. Sets errno. */
-static bool add_listener(struct listeners *listeners, const struct listener *bound,
-                         struct loop *loop)
+static bool add_listener(struct listeners *listeners, const struct listener *bound)
 {
+    struct event_base *base = loop_base(listeners->loop);
     struct listener **items = reallocarray(listeners->items, listeners->count + 1, sizeof *items);
     struct listener *listener = items ? malloc(sizeof *listener) : NULL;
 
@@ -104,12 +104,11 @@ static bool add_listener(struct listeners *listeners, const struct listener *bou
     }
     *listener = *bound;
     listener->owner = listeners;
-    listener->loop = loop;
     listener->accepting.run = accept_some;
     items[listeners->count++] = listener;
-    evtimer_assign(&listener->rest, loop_base(loop), on_rested, listener);
-    event_assign(&listener->readable, loop_base(loop), listener->fd, EV_READ | EV_PERSIST,
-                 on_readable, listener);
+    evtimer_assign(&listener->rest, base, on_rested, listener);
+    event_assign(&listener->readable, base, listener->fd, EV_READ | EV_PERSIST, on_readable,
+                 listener);
     return listen(listener->fd, BACKLOG) == 0 && event_add(&listener->readable, NULL) == 0;
 }
 
@@ -155,55 +154,29 @@ static bool is_bound(const struct listeners *listeners, const char *host, uint16
     return false;
 }
 
-/* Sets errno. A port of 0 becomes the one that was picked. */
-static bool open_tcp(struct listeners *listeners, struct addrinfo *where, uint16_t *port,
-                     struct loop *loop)
+static bool open_tcp(void *context, struct addrinfo *where)
 {
+    struct listeners *listeners = context;
     struct listener listener = {0};
     struct peer self = {0};
 
     address_describe(where->ai_addr, &self);
-    if (is_bound(listeners, self.address, *port))
+    if (is_bound(listeners, self.address, ntohs(*address_port(where->ai_addr))))
         return true;
-    *address_port(where->ai_addr) = htons(*port);
     listener.fd = bind_tcp(where);
     if (listener.fd < 0)
         return false;
     strcpy(listener.address.host, self.address);
-    listener.address.port = *port = ntohs(*address_port(where->ai_addr));
-    return add_listener(listeners, &listener, loop);
+    listener.address.port = ntohs(*address_port(where->ai_addr));
+    return add_listener(listeners, &listener);
 }
 
-static bool cannot_listen(const char *host, int port, int cause, struct error *error)
+static bool open_host(struct listeners *listeners, struct address *address, bool has_tls,
+                      struct error *error)
 {
-    return error_set(error, SQLSTATE_CANNOT_CONNECT, "could not listen on \"%s\", port %d: %s",
-                     host, port, strerror(cause));
-}
-
-static bool open_host(struct listeners *listeners, const struct address *address, bool has_tls,
-                      struct loop *loop, struct error *error)
-{
-    struct addrinfo *found = address_resolve(address, has_tls, error);
-    uint16_t port = (uint16_t)(address->port < 0 ? ADDRESS_DEFAULT_PORT : address->port);
-    bool opened = false;
-    int cause = 0;
-
-    if (!found)
-        return false;
-    for (struct addrinfo *each = found; each; each = each->ai_next) {
-        if (open_tcp(listeners, each, &port, loop)) {
-            opened = true;
-            continue;
-        }
-        cause = errno;
-        /* A name may stand for an IPv6 address too, on a machine that has none. */
-        if (cause != EAFNOSUPPORT && cause != EADDRNOTAVAIL) {
-            opened = false;
-            break;
-        }
-    }
-    freeaddrinfo(found);
-    return opened || cannot_listen(address->host, port, cause, error);
+    if (address->port < 0)
+        address->port = ADDRESS_DEFAULT_PORT;
+    return address_bind(address, has_tls, open_tcp, listeners, error);
 }
 
 /* A server that was killed leaves its socket behind. */
@@ -234,24 +207,27 @@ static int bind_file(const struct sockaddr_un *file)
     return -1;
 }
 
-static bool open_directory(struct listeners *listeners, const struct address *address,
-                           struct loop *loop, struct error *error)
+static bool open_directory(struct listeners *listeners, struct address *address,
+                           struct error *error)
 {
-    int usual_port = listeners->count ? listeners->items[0]->address.port : ADDRESS_DEFAULT_PORT;
-    int port = address->port > 0 ? address->port : usual_port;
-    struct listener listener = {.address.port = (uint16_t)port, .file.sun_family = AF_UNIX};
+    if (address->port <= 0)
+        address->port = listeners->count ? listeners->items[0]->address.port : ADDRESS_DEFAULT_PORT;
+    struct listener listener = {.address.port = (uint16_t)address->port,
+                                .file.sun_family = AF_UNIX};
 
     if (snprintf(listener.file.sun_path, sizeof listener.file.sun_path, "%s/.s.PGSQL.%d",
-                 address->host, port) >= (int)sizeof listener.file.sun_path)
-        return cannot_listen(address->host, port, ENAMETOOLONG, error);
+                 address->host, address->port) >= (int)sizeof listener.file.sun_path) {
+        errno = ENAMETOOLONG;
+        return address_cannot_listen(address, error);
+    }
     memcpy(listener.address.host, address->host, strlen(address->host) + 1);
     listener.fd = bind_file(&listener.file);
-    return (listener.fd >= 0 && add_listener(listeners, &listener, loop)) ||
-           cannot_listen(address->host, port, errno, error);
+    return (listener.fd >= 0 && add_listener(listeners, &listener)) ||
+           address_cannot_listen(address, error);
 }
 
 static bool open_all(struct listeners *listeners, const struct config *config, bool directories,
-                     struct loop *loop, struct error *error)
+                     struct error *error)
 {
     for (size_t i = 0; i < config->listen.count; i++) {
         struct address address = {0};
@@ -259,8 +235,8 @@ static bool open_all(struct listeners *listeners, const struct config *config, b
             return false;
         if (address_is_directory(&address) != directories)
             continue;
-        if (directories ? !open_directory(listeners, &address, loop, error)
-                        : !open_host(listeners, &address, config->tls != NULL, loop, error))
+        if (directories ? !open_directory(listeners, &address, error)
+                        : !open_host(listeners, &address, config->tls != NULL, error))
             return false;
     }
     return true;
@@ -271,9 +247,9 @@ bool listeners_open(struct listeners *listeners, const struct config *config, st
 {
     if (!config->listen.count)
         return error_set(error, SQLSTATE_CONFIGURATION, "there is no address to listen on");
+    listeners->loop = loop;
     /* Directories come last, since their sockets are named after a port. */
-    return open_all(listeners, config, false, loop, error) &&
-           open_all(listeners, config, true, loop, error);
+    return open_all(listeners, config, false, error) && open_all(listeners, config, true, error);
 }
 
 void listeners_announce(const struct listeners *listeners)

@@ -12,6 +12,7 @@ struct listeners {
     void (*arrived)(void *context, const struct peer *peer);
     void *context;
 
+    struct loop *loop;
     struct listener **items;
     size_t count;
     int64_t quiet_until; /* of complaints in the log; by clock_monotonic() */
@@ -22,7 +23,6 @@ struct listener {
     struct server_address address;
     int fd;                  /* -1 once it is closed */
     struct sockaddr_un file; /* a Unix socket that is ours to remove; or zeroed */
-    struct loop *loop;
     struct event readable;
     struct task accepting;
     struct event rest; /* a timer, while there is no descriptor for another client */
