@@ -194,20 +194,31 @@ static bool merge(struct reader *reader, struct members *members, const struct n
     return true;
 }
 
+/* YAML would read a key with no colon as one whose value is null, which nobody means. */
+static bool check_key(struct reader *reader, const struct node *key, bool first)
+{
+    static const char quote[] = "Put a value that starts with { in quotes, as in \"{name}\".";
+
+    if (key->kind != NODE_SCALAR)
+        return refuse(reader, "a key must be text", quote);
+    if (!is_followed_by(reader, ",") && !is_followed_by(reader, "}"))
+        return true;
+    /* No message names the key: in {password: ab,cd} it is the rest of a secret. */
+    if (strchr(key->text, ':'))
+        return refuse(reader, "the colon after a key has no space after it",
+                      "Write \"key: value\". Text that holds { or a comma needs quotes.");
+    if (first)
+        return refuse(reader, "a key has no colon after it", quote);
+    return refuse(reader, "a comma ends the value before it",
+                  "Between { }, put text that holds a comma in quotes.");
+}
+
 /* Reads a key and its value. That of a merge key is put aside, since the other keys outrank it. */
 static bool read_pair(struct reader *reader, struct members *members, struct node *merged)
 {
     struct node key;
-    if (!read_node(reader, &key))
+    if (!read_node(reader, &key) || !check_key(reader, &key, !buffer_size(&members->nodes)))
         return false;
-    if (key.kind != NODE_SCALAR)
-        return refuse(reader, "a key must be text",
-                      "Put a value that starts with { in quotes, as in \"{name}\".");
-    /* In {password: ab,cd} the supposed key is the rest of a value, and may be a secret. */
-    if (buffer_size(&members->nodes) &&
-        (is_followed_by(reader, ",") || is_followed_by(reader, "}")))
-        return refuse(reader, "a comma ends the value before it",
-                      "Between { }, put text that holds a comma in quotes.");
     bool merges = !key.quoted && strcmp(key.text, "<<") == 0;
     if (merges ? merged->key != NULL : table_find(&members->keys, slice_of(key.text)) != NULL)
         return error_set(reader->error, SQLSTATE_CONFIGURATION, "key \"%s\" is given twice",
