@@ -60,6 +60,7 @@ static bool take_file(struct bench_parameter *parameter, const char *path, struc
 {
     struct faults faults = {.file = path};
     struct buffer contents = {0};
+    parameter->path = path;
     bool ok = origin_read(&faults, &contents)
                   ? take_lines(parameter, path, text_skip_mark(buffer_slice(&contents)), error)
                   : error_set(error, SQLSTATE_BAD_PARAMETER, "%.*s",

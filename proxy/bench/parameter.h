@@ -8,6 +8,7 @@
 struct bench_parameter {
     struct buffer text;  /* the values, each with a NUL after it */
     const char **values; /* NULL for a range of integers */
+    const char *path;    /* of their file, borrowed; or NULL */
     int64_t first;       /* of the range */
     uint64_t span;       /* the number of choices, less one */
 };

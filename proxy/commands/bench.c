@@ -8,6 +8,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -159,6 +160,28 @@ static bool vet_targets(struct benchmark *benchmark, struct error *error)
     return true;
 }
 
+static bool is_same_file(FILE *file, const char *path)
+{
+    struct stat opened;
+    struct stat named;
+    return file && path && fstat(fileno(file), &opened) == 0 && S_ISREG(opened.st_mode) &&
+           stat(path, &named) == 0 && opened.st_dev == named.st_dev &&
+           opened.st_ino == named.st_ino;
+}
+
+/* Whether a report that has just been opened would replace values, or an earlier report. */
+static bool is_taken(const struct benchmark *benchmark, size_t index, const char *path)
+{
+    const struct workload *workload = &benchmark->board.workload;
+    for (size_t i = 0; i < workload->parameter_count; i++)
+        if (is_same_file(benchmark->files[index], workload->parameters[i].path))
+            return true;
+    for (size_t i = 0; i < index; i++)
+        if (is_same_file(benchmark->files[i], path))
+            return true;
+    return false;
+}
+
 /* Before the run, so that a bad path wastes none; for appending, so that no old report is lost. */
 static bool open_files(struct benchmark *benchmark, struct error *error)
 {
@@ -174,6 +197,9 @@ static bool open_files(struct benchmark *benchmark, struct error *error)
         if (!benchmark->files[i])
             return error_set(error, SQLSTATE_BAD_PARAMETER, "could not open \"%s\": %s", path,
                              strerror(errno));
+        if (is_taken(benchmark, i, path))
+            return error_set(error, SQLSTATE_BAD_PARAMETER,
+                             "a report needs a file of its own, and \"%s\" is given twice", path);
     }
     return true;
 }

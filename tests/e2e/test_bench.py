@@ -56,6 +56,16 @@ def pgbouncer(database, tmp_path):
             process.wait(PATIENCE)
 
 
+@pytest.mark.parametrize("other", [("-p", "file:{}"), ("-p", "1", "--svg", "{}")])
+def test_a_report_replaces_no_other_file_of_the_run(postgres, tmp_path, other):
+    path = tmp_path / "ids"
+    path.write_text("1\n")
+    done = bench("-q", "SELECT $1::int", *(word.format(path) for word in other),
+                 "--json", f"{tmp_path}/./ids", postgres.reader.url())
+    assert done.returncode == 2 and "a file of its own" in done.stderr
+    assert path.read_text() == "1\n"
+
+
 def test_reports_side_by_side_with_no_password(proxy, postgres, tmp_path):
     label, query = "<b>&\"é", "SELECT $1::int < 5, '</text>\x01'"
     (tmp_path / "out.json").write_text("an older and longer report" * 999)
