@@ -100,6 +100,7 @@ static void explain_wait(const struct source *source, struct error *error)
 static void on_deadline(evutil_socket_t fd, short what, void *argument)
 {
     struct request *request = argument;
+    const struct source *source = request->pool->source;
     int64_t left = request->deadline - clock_monotonic();
     struct error error;
 
@@ -109,10 +110,10 @@ static void on_deadline(evutil_socket_t fd, short what, void *argument)
         return;
     }
     error_set(&error, SQLSTATE_CANCELED, "canceling statement due to statement timeout");
-    if (request->link)
+    if (!request->link)
+        explain_wait(source, &error);
+    else if (!(source->adapter->capabilities & ADAPTER_RECORDS))
         error_hint(&error, "Ask for less, for example with a narrower WHERE or a LIMIT.");
-    else
-        explain_wait(request->pool->source, &error);
     pool_fail(request, &error);
 }
 

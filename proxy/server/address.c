@@ -115,8 +115,13 @@ static struct addrinfo *resolve(const struct address *address, bool has_tls, str
 
 bool address_cannot_listen(const struct address *address, struct error *error)
 {
-    return error_set(error, SQLSTATE_CANNOT_CONNECT, "could not listen on \"%s\", port %d: %s",
-                     address->host, address->port, strerrordesc_np(errno));
+    int cause = errno;
+
+    error_set(error, SQLSTATE_CANNOT_CONNECT, "could not listen on \"%s\", port %d: %s",
+              address->host, address->port, strerrordesc_np(cause));
+    if (cause == EADDRINUSE)
+        error_hint(error, "Choose another port: in the configuration, or else with --listen.");
+    return false;
 }
 
 bool address_bind(struct address *address, bool has_tls, address_binder *bind_one, void *context,
