@@ -46,6 +46,9 @@ static char *resolve(const struct setting *setting, const struct node *node)
 /* Why a value that has no quotes may not be the whole secret, as was meant; or NULL. */
 static const char *doubt_about(const struct node *node)
 {
+    char first = *node->text;
+    if ((first == '"' || first == '\'') && !strchr(node->text + 1, first))
+        return "a quote before it, which is not closed";
     if (reference_ends(slice_of(node->text)))
         return NULL;
     if (node->commented)
@@ -57,7 +60,7 @@ static const char *doubt_about(const struct node *node)
 static char *resolve_secret(const struct setting *setting, const struct node *node)
 {
     bool plain = node->kind == NODE_SCALAR && !node->quoted;
-    if (plain && reference_ends_in_shell_style(slice_of(node->text)))
+    if (plain && reference_ends_misspelt(slice_of(node->text)))
         faults_add(setting->faults, node->line,
                    "\"%s\" looks like a variable: write ${env:NAME} to read one, or put the value "
                    "in quotes to mean that very text",

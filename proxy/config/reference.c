@@ -84,13 +84,27 @@ bool reference_ends(struct slice text)
     return name.size && name.size + strlen(REFERENCE_START "}") == tail.size;
 }
 
-bool reference_ends_in_shell_style(struct slice text)
+bool reference_ends_misspelt(struct slice text)
 {
+    static const struct {
+        const char *open;
+        const char *close;
+    } spellings[] = {
+        {"$", ""},    {"${", "}"},   {"$(", ")"},    {"%", "%"},
+        {"env:", ""}, {"$env:", ""}, {"{env:", "}"}, {"$(env:", ")"},
+    };
     const char *space = memrchr(text.data, ' ', text.size);
     struct slice word = slice_after(text, space ? (size_t)(space + 1 - text.data) : 0);
-    struct slice name = slice_after(word, slice_starts_folded(word, "$env:") ? strlen("$env:") : 1);
-    return slice_starts(word, "$") && name.size && !isdigit((unsigned char)*name.data) &&
-           name_size(name) == name.size;
+
+    for (size_t i = 0; i < COUNT_OF(spellings); i++) {
+        struct slice rest = slice_after(word, strlen(spellings[i].open));
+        size_t size = name_size(rest);
+        if (slice_starts_folded(word, spellings[i].open) && size &&
+            !isdigit((unsigned char)*rest.data) &&
+            slice_is(slice_after(rest, size), spellings[i].close))
+            return true;
+    }
+    return false;
 }
 
 const char *reference_shown(const struct node *written, const char *value)

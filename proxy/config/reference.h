@@ -15,8 +15,8 @@ char *reference_expand(struct faults *faults, unsigned line, struct slice text,
 bool reference_within(const struct node *written);
 /* Whether the text ends with a ${env:NAME}. */
 bool reference_ends(struct slice text);
-/* Whether its last word is a $NAME or $env:NAME, which only a shell would replace. */
-bool reference_ends_in_shell_style(struct slice text);
+/* Whether its last word names a variable in another tool's way, such as $NAME or %NAME%. */
+bool reference_ends_misspelt(struct slice text);
 
 /* What a fault may show of a value: itself or, if it has a reference, what was written. */
 const char *reference_shown(const struct node *written, const char *value);

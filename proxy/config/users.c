@@ -90,6 +90,11 @@ static void check_sources(const struct loading *loading, const struct user *user
 {
     const struct config *config = loading->config;
     const char *reference = reference_shown(written, NULL);
+    if (user->sources.count && !config->file_count && !config->console_file) {
+        faults_add(loading->faults, written->line,
+                   "there is no source: name a YAML file in \"grounding\", in [proxy]");
+        return;
+    }
     for (size_t i = 0; i < user->sources.count; i++) {
         if (config_source(config, slice_of(user->sources.items[i])))
             continue;

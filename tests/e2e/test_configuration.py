@@ -85,6 +85,11 @@ def proxy_with(lines):
     (proxy_with("audit_log ="), '3: "audit_log" must be given a value'),
     (proxy_with("console_file = none/c.yaml"), "3: could not write console_file"),
     (INI.replace("hunter2", "$hunter2"), '5: "password" looks like a variable: write ${env:NAME}'),
+    *((INI.replace("hunter2", spelling), '5: "password" looks like a variable')
+      for spelling in ("{env:hunter2}", "$(env:hunter2)", "$(hunter2)", "%hunter2%", "env:hunter2",
+                       "${hunter2}", "a ${hunter2}")),
+    (INI.replace("hunter2", '"hunter2'), '5: cannot tell the value of "password" from a quote'),
+    (INI.replace("grounding = ", "; "), '6: there is no source: name a YAML file in "grounding"'),
     (INI + "ctx.tenant = $env:hunter2", '7: "tenant" looks like a variable'),
     ("workers = 1\n" + INI, '1: key "workers" comes before any [section]'),
     (INI + "[proxy]", '7: "proxy" is given twice, first on line 1'),
@@ -131,6 +136,8 @@ def test_a_fault_in_the_ini_file(check, ini, fault):
      '5: "password" looks like a variable'),
     (YAML + "  b: {adapter: postgres, host: h, dbname: 'postgres://u:hunter2@h/d'}",
      '5: "dbname" must be a name, not a URL'),
+    (YAML + "  m: {adapter: mcp, url: 'https://h/', tool: t, arguments: {id: {value}}}",
+     "5: a key has no colon after it"),
     ("- billing", "1: expected a map"),
 ], ids=lambda value: "" if "\n" in value else value)
 def test_a_fault_in_the_yaml_file(check, yaml, fault):

@@ -178,7 +178,7 @@ def test_a_users_password_arrives_whole_or_is_a_fault(start_proxy, tmp_path):
     lines = trial.ini.read_text().splitlines()
     refused = {lines[line - 2][len("[user "):-1] for line in refused_lines(trial.ini)}
     assert [bare[name] for name in bare if name in refused] == [
-        "a ;b #c", ";a", "#a", 'a" ;b', "$a", "“a”"]
+        "a ;b #c", ";a", "#a", "'a", 'a" ;b', "$a", "“a”"]
 
     # As the manual says, blanks and quotes round a value are not part of it.
     meant = {" a b ": "a b", '"a"': "a"}
