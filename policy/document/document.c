@@ -52,6 +52,8 @@ struct members {
     struct table keys;
 };
 
+static const char brace_hint[] = "Put a value that starts with { in quotes, as in \"{name}\".";
+
 static bool read_node(struct reader *reader, struct node *node);
 
 static void *allocate(struct reader *reader, size_t size)
@@ -195,20 +197,16 @@ static bool merge(struct reader *reader, struct members *members, const struct n
 }
 
 /* YAML would read a key with no colon as one whose value is null, which nobody means. */
-static bool check_key(struct reader *reader, const struct node *key, bool first)
+static bool check_colon(struct reader *reader, const char *key, bool first)
 {
-    static const char quote[] = "Put a value that starts with { in quotes, as in \"{name}\".";
-
-    if (key->kind != NODE_SCALAR)
-        return refuse(reader, "a key must be text", quote);
     if (!is_followed_by(reader, ",") && !is_followed_by(reader, "}"))
         return true;
     /* No message names the key: in {password: ab,cd} it is the rest of a secret. */
-    if (strchr(key->text, ':'))
+    if (strchr(key, ':'))
         return refuse(reader, "the colon after a key has no space after it",
                       "Write \"key: value\". Text that holds { or a comma needs quotes.");
     if (first)
-        return refuse(reader, "a key has no colon after it", quote);
+        return refuse(reader, "a key has no colon after it", brace_hint);
     return refuse(reader, "a comma ends the value before it",
                   "Between { }, put text that holds a comma in quotes.");
 }
@@ -217,7 +215,11 @@ static bool check_key(struct reader *reader, const struct node *key, bool first)
 static bool read_pair(struct reader *reader, struct members *members, struct node *merged)
 {
     struct node key;
-    if (!read_node(reader, &key) || !check_key(reader, &key, !buffer_size(&members->nodes)))
+    if (!read_node(reader, &key))
+        return false;
+    if (key.kind != NODE_SCALAR)
+        return refuse(reader, "a key must be text", brace_hint);
+    if (!check_colon(reader, key.text, !buffer_size(&members->nodes)))
         return false;
     bool merges = !key.quoted && strcmp(key.text, "<<") == 0;
     if (merges ? merged->key != NULL : table_find(&members->keys, slice_of(key.text)) != NULL)

@@ -230,7 +230,10 @@ static void load_question(struct check *check, const struct node *node,
     if (!check->source)
         return;
     if (!sources->find(sources->context, slice_of(check->source), &source)) {
-        faults_unknown(faults, name->line, "source", check->source, NULL);
+        if (sources->refuse)
+            sources->refuse(sources->context, check->source, name->line, faults);
+        else
+            faults_unknown(faults, name->line, "source", check->source, NULL);
         return;
     }
     check->dialect = source.dialect;

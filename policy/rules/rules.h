@@ -21,6 +21,8 @@ struct rule_sources {
     /* False if there is no Source of that name, or none that may be used. */
     bool (*find)(void *context, struct slice name, struct rule_source *found);
     void *context;
+    /* Optional: reports a name that was not found, with advice. */
+    void (*refuse)(void *context, const char *name, unsigned line, struct faults *faults);
 };
 
 struct rules;

@@ -110,6 +110,9 @@ void config_assign(struct config **reference, struct config *config);
 /* Borrowed from the configuration; NULL if there is none of that name. */
 const struct user *config_user(const struct config *config, struct slice name);
 struct source *config_source(const struct config *config, struct slice name);
+/* Reports that there is no such Source, and names the nearest. So it is not for clients. */
+void config_refuse_source(const struct config *config, const char *name, unsigned line,
+                          struct faults *faults);
 
 /* The users and rules that name a Source, each in the order of the files. */
 struct dependants {

@@ -10,6 +10,8 @@
 
 enum {
     SOURCE_NAME_BYTES = 100,
+    /* Finding the nearest name means reading them all, which many faults would make slow. */
+    ADVISED_FAULTS = 20,
 };
 
 /* A Source's place in one configuration, which holds a reference to it. */
@@ -318,6 +320,25 @@ struct source *config_source(const struct config *config, struct slice name)
     return listing ? listing->source : NULL;
 }
 
+void config_refuse_source(const struct config *config, const char *name, unsigned line,
+                          struct faults *faults)
+{
+    struct buffer names = {0};
+    if (!config->file_count && !config->console_file) {
+        faults_add(faults, line, "unknown source \"%s\": [proxy] names no \"grounding\" file",
+                   name);
+        return;
+    }
+    for (size_t i = 0; i < config->source_count && faults->count < ADVISED_FAULTS; i++)
+        names_add(&names, config->sources[i]->name);
+    names_refuse(&names, faults, line, "source", name);
+}
+
+static void refuse_for_rule(void *config, const char *name, unsigned line, struct faults *faults)
+{
+    config_refuse_source(config, name, line, faults);
+}
+
 static bool find_for_rule(void *config, struct slice name, struct rule_source *found)
 {
     const struct source *source = config_source(config, name);
@@ -330,7 +351,7 @@ static bool find_for_rule(void *config, struct slice name, struct rule_source *f
 
 struct rule_sources config_rule_sources(const struct config *config)
 {
-    return (struct rule_sources){find_for_rule, (void *)config};
+    return (struct rule_sources){find_for_rule, (void *)config, refuse_for_rule};
 }
 
 struct source *source_retain(struct source *source)

@@ -8,11 +8,6 @@
 
 #define AT(member) offsetof(struct user, member)
 
-/* Finding the nearest name means reading them all, which many faults would make slow. */
-enum {
-    ADVISED_FAULTS = 20,
-};
-
 static const char *const auth_names[] = {
     [AUTH_SCRAM] = "scram-sha-256",
     [AUTH_CERT] = "cert",
@@ -90,20 +85,10 @@ static void check_sources(const struct loading *loading, const struct user *user
 {
     const struct config *config = loading->config;
     const char *reference = reference_shown(written, NULL);
-    if (user->sources.count && !config->file_count && !config->console_file) {
-        faults_add(loading->faults, written->line,
-                   "there is no source: name a YAML file in \"grounding\", in [proxy]");
-        return;
-    }
-    for (size_t i = 0; i < user->sources.count; i++) {
-        if (config_source(config, slice_of(user->sources.items[i])))
-            continue;
-        struct buffer names = {0};
-        for (size_t j = 0; j < config->source_count && loading->faults->count < ADVISED_FAULTS; j++)
-            names_add(&names, config->sources[j]->name);
-        names_refuse(&names, loading->faults, written->line, "source",
-                     reference ? reference : user->sources.items[i]);
-    }
+    for (size_t i = 0; i < user->sources.count; i++)
+        if (!config_source(config, slice_of(user->sources.items[i])))
+            config_refuse_source(config, reference ? reference : user->sources.items[i],
+                                 written->line, loading->faults);
 }
 
 /* An empty match or context field is most likely an empty variable, and would confine nobody. */

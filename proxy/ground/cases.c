@@ -94,7 +94,7 @@ static void load_fixtures(struct suite *suite, struct rule_case *item, const str
     for (size_t i = 0; item->fixtures && i < item->fixtures->count; i++) {
         const struct node *fixture = &item->fixtures->children[i];
         if (!config_source(suite->config, slice_of(fixture->key)))
-            faults_unknown(suite->faults, fixture->line, "source", fixture->key, NULL);
+            config_refuse_source(suite->config, fixture->key, fixture->line, suite->faults);
         fixture_vet(fixture, item->rule, suite->faults);
     }
 }

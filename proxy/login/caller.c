@@ -109,7 +109,7 @@ static bool take_rule(struct builder *builder, struct slice name, struct slice v
                       struct error *error)
 {
     struct caller *caller = builder->caller;
-    const struct rule_sources reachable = {find_reachable, caller};
+    const struct rule_sources reachable = {.find = find_reachable, .context = caller};
 
     if (!caller->user->sql)
         return error_set(error, SQLSTATE_NOT_PERMITTED, "user \"%s\" may use configured rules only",

@@ -89,7 +89,7 @@ def proxy_with(lines):
       for spelling in ("{env:hunter2}", "$(env:hunter2)", "$(hunter2)", "%hunter2%", "env:hunter2",
                        "${hunter2}", "a ${hunter2}")),
     (INI.replace("hunter2", '"hunter2'), '5: cannot tell the value of "password" from a quote'),
-    (INI.replace("grounding = ", "; "), '6: there is no source: name a YAML file in "grounding"'),
+    (INI.replace("grounding = ", "; "), '6: unknown source "billing": [proxy] names no "grounding"'),
     (INI + "ctx.tenant = $env:hunter2", '7: "tenant" looks like a variable'),
     ("workers = 1\n" + INI, '1: key "workers" comes before any [section]'),
     (INI + "[proxy]", '7: "proxy" is given twice, first on line 1'),
@@ -138,6 +138,8 @@ def test_a_fault_in_the_ini_file(check, ini, fault):
      '5: "dbname" must be a name, not a URL'),
     (YAML + "  m: {adapter: mcp, url: 'https://h/', tool: t, arguments: {id: {value}}}",
      "5: a key has no colon after it"),
+    (YAML + "rules: {r: {args: {a: {ground: {source: biling, query: SELECT 1}}}}}",
+     '5: unknown source "biling"; did you mean "billing"?'),
     ("- billing", "1: expected a map"),
 ], ids=lambda value: "" if "\n" in value else value)
 def test_a_fault_in_the_yaml_file(check, yaml, fault):
