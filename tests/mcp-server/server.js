@@ -4,13 +4,11 @@
 //   /legacy/json, /legacy/sse     the 2025 revisions, with sessions
 //   /stateless                    the 2025 revisions, without
 // POST /expire ends every session, and GET /refunds says how often the writing tool has run.
-import { randomUUID, webcrypto } from 'node:crypto';
+import { randomUUID } from 'node:crypto';
 import { createServer } from 'node:http';
 import { NodeStreamableHTTPServerTransport, toNodeHandler } from '@modelcontextprotocol/node';
 import { McpServer, createMcpHandler, legacyStatelessFallback } from '@modelcontextprotocol/server';
 import { z } from 'zod';
-
-globalThis.crypto ??= webcrypto; // Debian 12 has Node 18, which lacks it
 
 const orders = new Map([['o1', { id: 'o1', customer_id: 'c1', status: 'delivered' }]]);
 const sessions = new Map();
