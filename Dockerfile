@@ -1,5 +1,5 @@
 # docs/installing.md says how to run the image.
-FROM debian:12-slim AS build
+FROM gcc:16-trixie AS build
 WORKDIR /src
 # On their own, so that a change to the code does not install the packages again.
 COPY scripts/install scripts/
@@ -7,7 +7,8 @@ RUN scripts/install package
 COPY . .
 RUN scripts/package --output /out
 
-FROM debian:12-slim
+# The same release of Debian, whose libraries the package was built against.
+FROM debian:trixie-slim
 # The user comes first, to give it a number that volumes and runAsNonRoot can rely on.
 RUN --mount=from=build,source=/out,target=/out \
     groupadd --system --gid 999 groundwire \

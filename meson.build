@@ -3,7 +3,7 @@ project('groundwire', 'c',
   license: 'Apache-2.0',
   meson_version: '>= 1.0',
   default_options: [
-    'c_std=c11',
+    'c_std=c2x', # C23, as Debian's meson spells it
     'buildtype=debugoptimized',
     'warning_level=2',
     'b_pie=true',
@@ -11,6 +11,10 @@ project('groundwire', 'c',
 )
 
 cc = meson.get_compiler('c')
+if not cc.version().version_compare(cc.get_id() == 'clang' ? '>= 22' : '>= 16')
+  error('Groundwire needs GCC 16, not @0@ @1@. Put it first on PATH, or name it in CC.'.format(
+    cc.get_id(), cc.version()))
+endif
 
 add_project_arguments(
   '-D_GNU_SOURCE',
@@ -28,11 +32,12 @@ add_project_arguments(
     '-fstack-clash-protection',
     '-fstack-protector-strong',
     '-fcf-protection',
+    '-fzero-init-padding-bits=all',
   ),
   language: 'c',
 )
 if get_option('optimization') != '0' and get_option('b_sanitize') == 'none'
-  add_project_arguments('-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=2', language: 'c')
+  add_project_arguments('-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=3', language: 'c')
 endif
 
 # libpg_query carries copies of libc's and libpq's functions, which must not replace the originals.

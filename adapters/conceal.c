@@ -28,7 +28,7 @@ static size_t quoted_size(const char *text, const char *value)
 static struct slice take_piece(const struct source *source, const char **text)
 {
     const char *start = *text;
-    const char *written = NULL;
+    const char *written = nullptr;
     size_t longest = 0;
     for (size_t i = 0; i < source->concealed.count; i++) {
         size_t size = quoted_size(start, source->concealed.items[i].name);
@@ -48,7 +48,7 @@ static struct slice take_piece(const struct source *source, const char **text)
 
 static void conceal(const struct source *source, char *text, size_t room)
 {
-    struct buffer out = {0};
+    struct buffer out = {};
     for (const char *rest = text; *rest;)
         buffer_put(&out, take_piece(source, &rest));
     (void)snprintf(text, room, "%.*s", SLICE_ARGS(buffer_slice(&out)));

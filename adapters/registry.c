@@ -5,5 +5,5 @@
 #include "adapters/web/web.h"
 
 const struct adapter *const adapters[] = {
-    &postgres_adapter, &mysql_adapter, &sqlite_adapter, &http_adapter, &mcp_adapter, NULL,
+    &postgres_adapter, &mysql_adapter, &sqlite_adapter, &http_adapter, &mcp_adapter, nullptr,
 };

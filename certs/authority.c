@@ -98,10 +98,10 @@ static bool list_names(const struct strings *names, struct buffer *list, struct 
 
 static bool add_extension(X509 *cert, X509 *issuer, struct extension extension)
 {
-    X509V3_CTX context = {0};
+    X509V3_CTX context = {};
 
-    X509V3_set_ctx(&context, issuer, cert, NULL, NULL, 0);
-    X509_EXTENSION *made = X509V3_EXT_nconf_nid(NULL, &context, extension.id, extension.value);
+    X509V3_set_ctx(&context, issuer, cert, nullptr, nullptr, 0);
+    X509_EXTENSION *made = X509V3_EXT_nconf_nid(nullptr, &context, extension.id, extension.value);
     bool added = made && X509_add_ext(cert, made, -1);
     X509_EXTENSION_free(made);
     return added;
@@ -133,7 +133,7 @@ static bool issue(struct identity *subject, const struct identity *issuer,
         !set_subject(cert, profile->title) || !X509_set_pubkey(cert, subject->key) ||
         !X509_set_issuer_name(cert, X509_get_subject_name(issuer->cert)) ||
         !X509_gmtime_adj(X509_getm_notBefore(cert), -CLOCK_SKEW_SECONDS) ||
-        !X509_time_adj_ex(X509_getm_notAfter(cert), profile->days, -CLOCK_SKEW_SECONDS, NULL))
+        !X509_time_adj_ex(X509_getm_notAfter(cert), profile->days, -CLOCK_SKEW_SECONDS, nullptr))
         return false;
     for (const struct extension *extension = profile->extensions; extension->id; extension++)
         if (!add_extension(cert, issuer->cert, *extension))
@@ -152,8 +152,8 @@ static bool cannot_issue(struct error *error)
 static bool write_pem(int fd, const struct output *output)
 {
     BIO *file = BIO_new_fd(fd, BIO_NOCLOSE);
-    bool written = file && (output->key ? PEM_write_bio_PrivateKey(file, output->key, NULL, NULL, 0,
-                                                                   NULL, NULL)
+    bool written = file && (output->key ? PEM_write_bio_PrivateKey(file, output->key, nullptr,
+                                                                   nullptr, 0, nullptr, nullptr)
                                         : PEM_write_bio_X509(file, output->cert));
 
     BIO_free(file);
@@ -202,7 +202,7 @@ static bool save_all(const char *path, const struct output *outputs, size_t coun
 static bool create(const char *directory, const char *names, struct identity *ca,
                    struct identity *server, struct error *error)
 {
-    if (!issue(ca, ca, &ca_profile, NULL) || !issue(server, ca, &server_profile, names))
+    if (!issue(ca, ca, &ca_profile, nullptr) || !issue(server, ca, &server_profile, names))
         return cannot_issue(error);
 
     const struct output outputs[] = {
@@ -222,9 +222,9 @@ static void identity_clear(struct identity *identity)
 
 bool authority_create(const char *directory, const struct strings *names, struct error *error)
 {
-    struct identity ca = {0};
-    struct identity server = {0};
-    struct buffer list = {0};
+    struct identity ca = {};
+    struct identity server = {};
+    struct buffer list = {};
     bool created = list_names(names, &list, error) &&
                    create(directory, buffer_slice(&list).data, &ca, &server, error);
 
@@ -255,8 +255,8 @@ static bool load(struct path path, X509 **cert, EVP_PKEY **key, struct error *er
     if (!file)
         return error_set(error, SQLSTATE_CONFIGURATION, "could not read \"%s\": %s", path.text,
                          strerror(errno));
-    bool loaded = cert ? PEM_read_X509(file, cert, NULL, NULL) != NULL
-                       : PEM_read_PrivateKey(file, key, NULL, NULL) != NULL;
+    bool loaded = cert ? PEM_read_X509(file, cert, nullptr, nullptr) != nullptr
+                       : PEM_read_PrivateKey(file, key, nullptr, nullptr) != nullptr;
     (void)fclose(file);
     return loaded || error_set(error, SQLSTATE_CONFIGURATION, "could not load \"%s\": %s",
                                path.text, tls_failure());
@@ -264,8 +264,8 @@ static bool load(struct path path, X509 **cert, EVP_PKEY **key, struct error *er
 
 static bool load_ca(const char *directory, struct identity *ca, struct error *error)
 {
-    if (!load(path_in(directory, AUTHORITY_CA_CERT), &ca->cert, NULL, error) ||
-        !load(path_in(directory, AUTHORITY_CA_KEY), NULL, &ca->key, error))
+    if (!load(path_in(directory, AUTHORITY_CA_CERT), &ca->cert, nullptr, error) ||
+        !load(path_in(directory, AUTHORITY_CA_KEY), nullptr, &ca->key, error))
         return false;
     if (!X509_check_private_key(ca->cert, ca->key))
         return error_set(error, SQLSTATE_CONFIGURATION,
@@ -293,11 +293,11 @@ static bool add_alternative(struct strings *names, const GENERAL_NAME *name)
 
 static bool load_names(struct path path, struct strings *names, struct error *error)
 {
-    X509 *cert = NULL;
+    X509 *cert = nullptr;
 
-    if (!load(path, &cert, NULL, error))
+    if (!load(path, &cert, nullptr, error))
         return false;
-    GENERAL_NAMES *all = X509_get_ext_d2i(cert, NID_subject_alt_name, NULL, NULL);
+    GENERAL_NAMES *all = X509_get_ext_d2i(cert, NID_subject_alt_name, nullptr, nullptr);
     bool added = true;
     for (int i = 0; added && i < sk_GENERAL_NAME_num(all); i++)
         added = add_alternative(names, sk_GENERAL_NAME_value(all, i));
@@ -314,7 +314,7 @@ static bool renew(const char *directory, const char *names, const struct identit
     struct path fresh = path_in(directory, AUTHORITY_SERVER_CERT ".new");
     bool has_key = access(key.text, F_OK) == 0;
 
-    if (has_key && !load(key, NULL, &server->key, error))
+    if (has_key && !load(key, nullptr, &server->key, error))
         return false;
     if (!issue(server, ca, &server_profile, names))
         return cannot_issue(error);
@@ -333,9 +333,9 @@ static bool renew(const char *directory, const char *names, const struct identit
 
 bool authority_renew(const char *directory, struct strings *names, struct error *error)
 {
-    struct identity ca = {0};
-    struct identity server = {0};
-    struct buffer list = {0};
+    struct identity ca = {};
+    struct identity server = {};
+    struct buffer list = {};
     bool renewed =
         load_ca(directory, &ca, error) &&
         (names->count || load_names(path_in(directory, AUTHORITY_SERVER_CERT), names, error)) &&

@@ -14,11 +14,12 @@
  * it for `names`, which are host names or IP addresses. Keys are P-256, and only their owner can
  * read them. It never overwrites: if any of the files exists, or anything fails, it leaves none.
  */
-MUST_CHECK bool authority_create(const char *directory, const struct strings *names,
-                                 struct error *error);
+[[nodiscard]] bool authority_create(const char *directory, const struct strings *names,
+                                    struct error *error);
 
 /*
  * Replaces the server's certificate with a new one from the directory's CA, for the server's key,
  * or for a new key if that file is gone. Empty `names` are filled from the old certificate.
  */
-MUST_CHECK bool authority_renew(const char *directory, struct strings *names, struct error *error);
+[[nodiscard]] bool authority_renew(const char *directory, struct strings *names,
+                                   struct error *error);

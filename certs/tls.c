@@ -4,7 +4,7 @@
 #include <openssl/hmac.h>
 #include <openssl/ssl.h>
 
-const char *tls_failure(void)
+const char *tls_failure()
 {
     unsigned long code = ERR_peek_error();
     const char *reason = ERR_SYSTEM_ERROR(code) ? strerrordesc_np(ERR_GET_REASON(code))
@@ -14,13 +14,12 @@ const char *tls_failure(void)
     return reason ? reason : "no reason was given";
 }
 
-static int choose_protocol(SSL *tls, const unsigned char **chosen, unsigned char *chosen_size,
-                           const unsigned char *offered, unsigned offered_size, void *argument)
+static int choose_protocol(SSL *, const unsigned char **chosen, unsigned char *chosen_size,
+                           const unsigned char *offered, unsigned offered_size, void *)
 {
     static const unsigned char ours[] = "\x0apostgresql";
-    unsigned char *found = NULL;
+    unsigned char *found = nullptr;
 
-    (void)tls, (void)argument;
     if (SSL_select_next_proto(&found, chosen_size, ours, sizeof ours - 1, offered, offered_size) !=
         OPENSSL_NPN_NEGOTIATED)
         return SSL_TLSEXT_ERR_ALERT_FATAL;
@@ -35,7 +34,7 @@ static bool configure(SSL_CTX *context, struct error *error)
                                      SSL_OP_NO_COMPRESSION | SSL_OP_CIPHER_SERVER_PREFERENCE);
     SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
     SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_NO_AUTO_CHAIN);
-    SSL_CTX_set_alpn_select_cb(context, choose_protocol, NULL);
+    SSL_CTX_set_alpn_select_cb(context, choose_protocol, nullptr);
     /* With no passphrase at all, OpenSSL would ask the terminal for one. */
     static char no_passphrase[] = "";
     SSL_CTX_set_default_passwd_cb_userdata(context, no_passphrase);
@@ -69,7 +68,7 @@ static bool load_client_ca(SSL_CTX *context, const char *ca, struct error *error
         return cannot_load("CA certificate", ca, error);
     /* Java picks its certificate by these names. */
     SSL_CTX_set_client_CA_list(context, SSL_load_client_CA_file(ca));
-    SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
+    SSL_CTX_set_verify(context, SSL_VERIFY_PEER, nullptr);
     return true;
 }
 
@@ -80,25 +79,25 @@ SSL_CTX *tls_server_new(const char *cert, const char *key, const char *ca, struc
 
     if (!context) {
         error_no_memory(error);
-        return NULL;
+        return nullptr;
     }
     if (configure(context, error) && load_identity(context, cert, key, error) &&
         (!ca || load_client_ca(context, ca, error)))
         return context;
     SSL_CTX_free(context);
-    return NULL;
+    return nullptr;
 }
 
 bool tls_derive_secret(const SSL_CTX *context, const char *purpose,
                        unsigned char secret[TLS_SECRET_BYTES])
 {
-    unsigned char *key = NULL;
+    unsigned char *key = nullptr;
     int size = i2d_PrivateKey(SSL_CTX_get0_privatekey(context), &key);
 
     if (size <= 0)
         return false;
     bool derived =
-        HMAC(EVP_sha256(), purpose, (int)strlen(purpose), key, (size_t)size, secret, NULL);
+        HMAC(EVP_sha256(), purpose, (int)strlen(purpose), key, (size_t)size, secret, nullptr);
     OPENSSL_clear_free(key, (size_t)size);
     return derived;
 }
@@ -132,7 +131,7 @@ SSL *tls_accept(SSL_CTX *context, int fd, struct slice received)
     }
     SSL_free(tls);
     ERR_clear_error();
-    return NULL;
+    return nullptr;
 }
 
 enum tls_progress tls_handshake(SSL *tls, struct error *error)
@@ -157,7 +156,7 @@ enum tls_progress tls_handshake(SSL *tls, struct error *error)
 
 bool tls_speaks_postgresql(const SSL *tls)
 {
-    const unsigned char *name = NULL;
+    const unsigned char *name = nullptr;
     unsigned size = 0;
 
     SSL_get0_alpn_selected(tls, &name, &size);
@@ -166,12 +165,12 @@ bool tls_speaks_postgresql(const SSL *tls)
 
 size_t tls_binding(const SSL *tls, unsigned char hash[TLS_MOST_BINDING_BYTES])
 {
-    _Static_assert(TLS_MOST_BINDING_BYTES >= EVP_MAX_MD_SIZE, "any digest fits");
+    static_assert(TLS_MOST_BINDING_BYTES >= EVP_MAX_MD_SIZE, "any digest fits");
     X509 *cert = SSL_get_certificate(tls);
     int algorithm = NID_undef;
     unsigned size = 0;
 
-    if (!cert || !X509_get_signature_info(cert, &algorithm, NULL, NULL, NULL))
+    if (!cert || !X509_get_signature_info(cert, &algorithm, nullptr, nullptr, nullptr))
         return 0;
     if (algorithm == NID_md5 || algorithm == NID_sha1)
         algorithm = NID_sha256;
@@ -190,7 +189,7 @@ bool tls_client_is(const SSL *tls, struct slice name)
     if (at < 0 || X509_NAME_get_index_by_NID(subject, NID_commonName, at) >= 0)
         return false;
 
-    unsigned char *text = NULL;
+    unsigned char *text = nullptr;
     int size =
         ASN1_STRING_to_UTF8(&text, X509_NAME_ENTRY_get_data(X509_NAME_get_entry(subject, at)));
     bool same = size > 0 && slice_equal(name, (struct slice){(const char *)text, (size_t)size});

@@ -19,8 +19,8 @@ enum {
 SSL_CTX *tls_server_new(const char *cert, const char *key, const char *ca, struct error *error);
 
 /* A secret that only the private key's holders can work out, and that says nothing of the key. */
-MUST_CHECK bool tls_derive_secret(const SSL_CTX *context, const char *purpose,
-                                  unsigned char secret[TLS_SECRET_BYTES]);
+[[nodiscard]] bool tls_derive_secret(const SSL_CTX *context, const char *purpose,
+                                     unsigned char secret[TLS_SECRET_BYTES]);
 
 /*
  * A connection on a socket, ready for tls_handshake(); NULL without memory. `received` is what has
@@ -48,4 +48,4 @@ size_t tls_binding(const SSL *tls, unsigned char hash[TLS_MOST_BINDING_BYTES]);
 bool tls_client_is(const SSL *tls, struct slice name);
 
 /* Why OpenSSL last failed on this thread, as static text. It forgets the failure. */
-const char *tls_failure(void);
+const char *tls_failure();

@@ -17,11 +17,12 @@ struct bind {
 /* No parameters, and text results. */
 extern const struct bind bind_nothing;
 
-MUST_CHECK bool bind_decode(struct slice wire, struct bind *bind, struct error *error);
+[[nodiscard]] bool bind_decode(struct slice wire, struct bind *bind, struct error *error);
 
 /* Whether it fits a statement with that many parameters, or a result with that many columns. */
-MUST_CHECK bool bind_check_count(const struct bind *bind, size_t parameters, struct error *error);
-MUST_CHECK bool bind_check_width(const struct bind *bind, size_t columns, struct error *error);
+[[nodiscard]] bool bind_check_count(const struct bind *bind, size_t parameters,
+                                    struct error *error);
+[[nodiscard]] bool bind_check_width(const struct bind *bind, size_t columns, struct error *error);
 /* A cursor whose next value is that parameter's. */
 struct cursor bind_values_from(const struct bind *bind, size_t index);
 /* Writes what bind_decode() reads, for text values and text results. */

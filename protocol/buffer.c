@@ -151,12 +151,12 @@ void buffer_recycle(struct buffer *buffer)
 void buffer_clear(struct buffer *buffer)
 {
     free(buffer->data);
-    *buffer = (struct buffer){0};
+    *buffer = (struct buffer){};
 }
 
 char *buffer_take_string(struct buffer *buffer)
 {
-    char *text = buffer->failed ? NULL : slice_copy(buffer_slice(buffer));
+    char *text = buffer->failed ? nullptr : slice_copy(buffer_slice(buffer));
 
     buffer_clear(buffer);
     return text;

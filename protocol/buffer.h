@@ -32,12 +32,12 @@ bool buffer_grow(struct buffer *buffer, size_t size);
 static inline char *buffer_reserve(struct buffer *buffer, size_t size)
 {
     bool fits = !buffer->failed && buffer->data && buffer->capacity - buffer->end >= size;
-    return fits || buffer_grow(buffer, size) ? buffer->data + buffer->end : NULL;
+    return fits || buffer_grow(buffer, size) ? buffer->data + buffer->end : nullptr;
 }
 
 static inline void buffer_put(struct buffer *buffer, struct slice bytes)
 {
-    char *room = bytes.size ? buffer_reserve(buffer, bytes.size) : NULL;
+    char *room = bytes.size ? buffer_reserve(buffer, bytes.size) : nullptr;
 
     if (!room)
         return;
@@ -54,7 +54,8 @@ void buffer_put_u32(struct buffer *buffer, uint32_t value);
 void buffer_put_u64(struct buffer *buffer, uint64_t value);
 /* Two lower-case digits for each byte. */
 void buffer_put_hex(struct buffer *buffer, struct slice bytes);
-void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2, 3);
+[[gnu::format(printf, 2, 3)]]
+void buffer_printf(struct buffer *buffer, const char *format, ...);
 
 /* Overwrites four bytes at `offset` from the start of the contents. */
 void buffer_patch_u32(struct buffer *buffer, size_t offset, uint32_t value);

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-PRINTF_LIKE(3, 0)
+[[gnu::format(printf, 3, 0)]]
 static void print(char *text, size_t size, const char *format, va_list arguments)
 {
     if (vsnprintf(text, size, format, arguments) < (int)size)
@@ -19,7 +19,7 @@ static void print(char *text, size_t size, const char *format, va_list arguments
 bool error_set(struct error *error, const char *sqlstate, const char *format, ...)
 {
     /* The arguments may point into the old error, as when a caller adds context to it. */
-    struct error fresh = {0};
+    struct error fresh = {};
     va_list arguments;
 
     (void)snprintf(fresh.sqlstate, sizeof fresh.sqlstate, "%s", sqlstate);

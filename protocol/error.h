@@ -56,10 +56,13 @@ struct error {
 };
 
 /* Each returns false, for `return error_set(...)`. Text that is too long is cut. */
-bool error_set(struct error *error, const char *sqlstate, const char *format, ...)
-    PRINTF_LIKE(3, 4);
-bool error_detail(struct error *error, const char *format, ...) PRINTF_LIKE(2, 3);
-bool error_hint(struct error *error, const char *format, ...) PRINTF_LIKE(2, 3);
+[[gnu::format(printf, 3, 4)]]
+bool error_set(struct error *error, const char *sqlstate, const char *format, ...);
+[[gnu::format(printf, 2, 3)]]
+bool error_detail(struct error *error, const char *format, ...);
+[[gnu::format(printf, 2, 3)]]
+bool error_hint(struct error *error, const char *format, ...);
 /* Puts some words and a colon before the message, and keeps the rest. */
-bool error_prefix(struct error *error, const char *format, ...) PRINTF_LIKE(2, 3);
+[[gnu::format(printf, 2, 3)]]
+bool error_prefix(struct error *error, const char *format, ...);
 bool error_no_memory(struct error *error);

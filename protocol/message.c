@@ -108,7 +108,7 @@ struct slice message_error_field(struct slice body, char code)
         if (found == (uint8_t)code && !cursor.failed)
             return text;
     }
-    return (struct slice){0};
+    return (struct slice){};
 }
 
 static const char *text_field(struct slice body, char code)

@@ -63,7 +63,7 @@ struct message {
  * Takes one message off the front of `input`; the body points into it. A body longer than `limit`
  * is invalid. Once the header is there, the type and the body's size are set whatever the result.
  */
-MUST_CHECK enum decoded message_next(struct slice *input, size_t limit, struct message *message);
+[[nodiscard]] enum decoded message_next(struct slice *input, size_t limit, struct message *message);
 
 /* Write the body between these two; the first returns a mark for the second. */
 size_t message_begin(struct buffer *out, unsigned char type);

@@ -31,7 +31,7 @@ void strings_clear(struct strings *strings)
     for (size_t i = 0; i < strings->count; i++)
         free(strings->items[i]);
     free(strings->items);
-    *strings = (struct strings){0};
+    *strings = (struct strings){};
 }
 
 static struct pair *find(const struct pairs *pairs, struct slice name)
@@ -41,7 +41,7 @@ static struct pair *find(const struct pairs *pairs, struct slice name)
         if ((!name.size || *name.data == *pairs->items[i].name) &&
             slice_is(name, pairs->items[i].name))
             return &pairs->items[i];
-    return NULL;
+    return nullptr;
 }
 
 static struct pair *append(struct pairs *pairs, struct slice name)
@@ -49,10 +49,10 @@ static struct pair *append(struct pairs *pairs, struct slice name)
     struct pair *items = grow_by_one(pairs->items, pairs->count, sizeof *items);
 
     if (!items)
-        return NULL;
+        return nullptr;
     pairs->items = items;
     items[pairs->count] = (struct pair){.name = slice_copy(name)};
-    return items[pairs->count].name ? &items[pairs->count++] : NULL;
+    return items[pairs->count].name ? &items[pairs->count++] : nullptr;
 }
 
 bool pairs_set(struct pairs *pairs, struct slice name, struct slice value)
@@ -82,7 +82,7 @@ bool pairs_merge(struct pairs *pairs, const struct pairs *from)
 const char *pairs_get(const struct pairs *pairs, struct slice name)
 {
     const struct pair *pair = find(pairs, name);
-    return pair ? pair->value : NULL;
+    return pair ? pair->value : nullptr;
 }
 
 void pairs_clear(struct pairs *pairs)
@@ -92,5 +92,5 @@ void pairs_clear(struct pairs *pairs)
         free(pairs->items[i].value);
     }
     free(pairs->items);
-    *pairs = (struct pairs){0};
+    *pairs = (struct pairs){};
 }

@@ -8,7 +8,7 @@ struct strings {
     size_t count;
 };
 
-MUST_CHECK bool strings_add(struct strings *strings, struct slice text);
+[[nodiscard]] bool strings_add(struct strings *strings, struct slice text);
 bool strings_contain(const struct strings *strings, struct slice text);
 void strings_clear(struct strings *strings);
 
@@ -23,9 +23,9 @@ struct pairs {
 };
 
 /* Adds a pair, or replaces the value of the one with that name. */
-MUST_CHECK bool pairs_set(struct pairs *pairs, struct slice name, struct slice value);
+[[nodiscard]] bool pairs_set(struct pairs *pairs, struct slice name, struct slice value);
 /* Sets every pair of `from`. */
-MUST_CHECK bool pairs_merge(struct pairs *pairs, const struct pairs *from);
+[[nodiscard]] bool pairs_merge(struct pairs *pairs, const struct pairs *from);
 /* The value, borrowed until the list changes, or NULL. */
 const char *pairs_get(const struct pairs *pairs, struct slice name);
 void pairs_clear(struct pairs *pairs);

@@ -122,7 +122,7 @@ char *slice_copy(struct slice slice)
     char *copy = malloc(slice.size + 1);
 
     if (!copy)
-        return NULL;
+        return nullptr;
     if (slice.size)
         memcpy(copy, slice.data, slice.size);
     copy[slice.size] = '\0';

@@ -41,7 +41,7 @@ static bool grow(struct table *table)
 struct table_entry *table_find(const struct table *table, struct slice key)
 {
     if (table->count == 0)
-        return NULL;
+        return nullptr;
     uint64_t hash = hash_of(table, key);
     struct table_entry *entry = *bucket_of(table, hash);
     while (entry && (entry->hash != hash || !slice_equal(entry->key, key)))
@@ -76,5 +76,5 @@ void table_clear(struct table *table, void (*release)(struct table_entry *entry)
             release(entry);
         }
     free(table->buckets);
-    *table = (struct table){0};
+    *table = (struct table){};
 }

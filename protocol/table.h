@@ -17,7 +17,7 @@ struct table {
 
 struct table_entry *table_find(const struct table *table, struct slice key);
 /* The key must be new. Fails only without memory. */
-MUST_CHECK bool table_add(struct table *table, struct table_entry *entry, struct slice key);
+[[nodiscard]] bool table_add(struct table *table, struct table_entry *entry, struct slice key);
 void table_remove(struct table *table, struct table_entry *entry);
 /* Hands each entry to `release`, unless that is NULL, and frees the table's own memory. */
 void table_clear(struct table *table, void (*release)(struct table_entry *entry));

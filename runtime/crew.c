@@ -28,7 +28,7 @@ bool thread_start(pthread_t *thread, size_t stack_bytes, void *(*run)(void *), v
     pthread_sigmask(SIG_SETMASK, &all, &before);
     bool started = (!stack_bytes || pthread_attr_setstacksize(&attributes, stack_bytes) == 0) &&
                    pthread_create(thread, &attributes, run, argument) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_sigmask(SIG_SETMASK, &before, nullptr);
     pthread_attr_destroy(&attributes);
     return started;
 }
@@ -38,7 +38,7 @@ bool thread_join(pthread_t thread, int64_t milliseconds)
     int64_t end = clock_wall() + milliseconds * 1000;
     struct timespec deadline = {end / 1000000, end % 1000000 * 1000};
 
-    return pthread_timedjoin_np(thread, NULL, &deadline) == 0;
+    return pthread_timedjoin_np(thread, nullptr, &deadline) == 0;
 }
 
 static void finish(struct task *task)
@@ -57,7 +57,7 @@ static struct job *await_job(struct crew *crew)
 
     struct task *task = crew->first;
     if (!task)
-        return NULL;
+        return nullptr;
     crew->first = task->next;
     if (!crew->first)
         crew->end = &crew->first;
@@ -77,7 +77,7 @@ static void *serve(void *argument)
         loop_post(job->loop, &job->task);
     }
     pthread_mutex_unlock(&crew->lock);
-    return NULL;
+    return nullptr;
 }
 
 struct crew *crew_new(size_t most, size_t stack_bytes)
@@ -85,9 +85,9 @@ struct crew *crew_new(size_t most, size_t stack_bytes)
     struct crew *crew = calloc(1, sizeof *crew + most * sizeof(pthread_t));
 
     if (!crew)
-        return NULL;
-    pthread_mutex_init(&crew->lock, NULL);
-    pthread_cond_init(&crew->wake, NULL);
+        return nullptr;
+    pthread_mutex_init(&crew->lock, nullptr);
+    pthread_cond_init(&crew->wake, nullptr);
     crew->end = &crew->first;
     crew->most = most;
     crew->stack_bytes = stack_bytes;
@@ -103,7 +103,7 @@ void crew_free(struct crew *crew)
     pthread_cond_broadcast(&crew->wake);
     pthread_mutex_unlock(&crew->lock);
     for (size_t i = 0; i < crew->count; i++)
-        pthread_join(crew->threads[i], NULL);
+        pthread_join(crew->threads[i], nullptr);
     pthread_cond_destroy(&crew->wake);
     pthread_mutex_destroy(&crew->lock);
     free(crew);

@@ -21,10 +21,10 @@ struct crew *crew_new(size_t most, size_t stack_bytes);
 void crew_free(struct crew *crew);
 
 /* Call it on `loop`'s thread. Fails only if there is no thread and none can be started. */
-MUST_CHECK bool crew_submit(struct crew *crew, struct loop *loop, struct job *job);
+[[nodiscard]] bool crew_submit(struct crew *crew, struct loop *loop, struct job *job);
 
 /* Starts a joinable thread that takes no signals. */
-MUST_CHECK bool thread_start(pthread_t *thread, size_t stack_bytes, void *(*run)(void *),
-                             void *argument);
+[[nodiscard]] bool thread_start(pthread_t *thread, size_t stack_bytes, void *(*run)(void *),
+                                void *argument);
 /* False if the thread is still running after that long. */
-MUST_CHECK bool thread_join(pthread_t thread, int64_t milliseconds);
+[[nodiscard]] bool thread_join(pthread_t thread, int64_t milliseconds);

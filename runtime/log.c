@@ -31,7 +31,7 @@ static void add_line(enum log_level level, const char *text)
         [LOG_LEVEL_ERROR] = "error",
     };
     char stamp[32];
-    time_t now = time(NULL);
+    time_t now = time(nullptr);
     struct tm parts;
     size_t room = sizeof backlog.lines - backlog.size;
 
@@ -69,9 +69,9 @@ static void *write_backlog(void *argument)
     return argument;
 }
 
-void log_flush(void)
+void log_flush()
 {
-    const struct timespec deadline = {.tv_sec = time(NULL) + 2};
+    const struct timespec deadline = {.tv_sec = time(nullptr) + 2};
 
     pthread_mutex_lock(&backlog.lock);
     while (backlog.size && pthread_cond_timedwait(&backlog.emptied, &backlog.lock, &deadline) == 0)
@@ -96,10 +96,10 @@ void log_line(enum log_level level, const char *format, ...)
     bool has_writer = backlog.size > 0;
     add_line(level, text);
     pthread_mutex_unlock(&backlog.lock);
-    if (!has_writer && thread_start(&writer, 0, write_backlog, NULL))
+    if (!has_writer && thread_start(&writer, 0, write_backlog, nullptr))
         pthread_detach(writer);
     else if (!has_writer)
-        write_backlog(NULL);
+        write_backlog(nullptr);
     /* As a rule, the line is out before whatever it tells of can be seen. */
     if (poll(&(struct pollfd){STDERR_FILENO, POLLOUT}, 1, 0) > 0)
         log_flush();

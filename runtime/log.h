@@ -13,7 +13,8 @@ enum log_level {
  * Control characters are replaced, so that users' text cannot forge a line. While nobody reads
  * stderr it does not wait: lines are kept, and past 64 KiB dropped and counted.
  */
-void log_line(enum log_level level, const char *format, ...) PRINTF_LIKE(2, 3);
+[[gnu::format(printf, 2, 3)]]
+void log_line(enum log_level level, const char *format, ...);
 
 /* Before an exit: gives the lines that are kept a second or two to be written. */
-void log_flush(void);
+void log_flush();

@@ -45,7 +45,7 @@ struct loop {
 /* Returns whether the task is the only one. */
 static bool enqueue(struct tasks *tasks, struct task *task)
 {
-    task->next = NULL;
+    task->next = nullptr;
     if (tasks->first)
         tasks->last->next = task;
     else
@@ -62,43 +62,41 @@ static void run_all(struct task *task)
     }
 }
 
-static void on_doorbell(evutil_socket_t fd, short what, void *argument)
+static void on_doorbell(evutil_socket_t fd, short, void *argument)
 {
     struct loop *loop = argument;
     eventfd_t rings;
 
-    (void)what;
     eventfd_read(fd, &rings);
     pthread_mutex_lock(&loop->lock);
     struct task *first = loop->posted.first;
-    loop->posted.first = NULL;
+    loop->posted.first = nullptr;
     pthread_mutex_unlock(&loop->lock);
     run_all(first);
 }
 
-static void on_turn_end(evutil_socket_t fd, short what, void *argument)
+static void on_turn_end(evutil_socket_t, short, void *argument)
 {
     struct loop *loop = argument;
     struct task *first = loop->deferred.first;
 
-    (void)fd, (void)what;
-    loop->deferred.first = NULL;
+    loop->deferred.first = nullptr;
     run_all(first);
 }
 
-static struct event_base *new_base(void)
+static struct event_base *new_base()
 {
     struct event_config *config = event_config_new();
 
     if (!config)
-        return NULL;
+        return nullptr;
     event_config_set_flag(config, EVENT_BASE_FLAG_NOLOCK | EVENT_BASE_FLAG_IGNORE_ENV);
     struct event_base *base = event_base_new_with_config(config);
     event_config_free(config);
     return base;
 }
 
-struct loop *loop_new(void)
+struct loop *loop_new()
 {
     struct loop *loop = calloc(1, sizeof *loop);
     int fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
@@ -107,14 +105,14 @@ struct loop *loop_new(void)
         if (fd >= 0)
             close(fd);
         free(loop);
-        return NULL;
+        return nullptr;
     }
-    pthread_mutex_init(&loop->lock, NULL);
+    pthread_mutex_init(&loop->lock, nullptr);
     event_assign(&loop->turn_end, loop->base, -1, 0, on_turn_end, loop);
     event_assign(&loop->doorbell, loop->base, fd, EV_READ | EV_PERSIST, on_doorbell, loop);
-    if (event_add(&loop->doorbell, NULL) < 0) {
+    if (event_add(&loop->doorbell, nullptr) < 0) {
         loop_free(loop);
-        return NULL;
+        return nullptr;
     }
     return loop;
 }
@@ -159,7 +157,7 @@ void loop_stir(struct loop *loop, int fd)
  */
 static _Atomic int64_t crowded_until;
 
-void loop_yield(void)
+void loop_yield()
 {
     int64_t before = clock_monotonic();
 
@@ -247,7 +245,7 @@ void loop_reclaim(struct loop *loop, struct buffer *buffer)
 {
     if (buffer->capacity == SPARE_BYTES && loop->spare_count < SPARE_COUNT) {
         loop->spares[loop->spare_count++] = buffer->data;
-        buffer->data = NULL;
+        buffer->data = nullptr;
     }
     buffer_clear(buffer);
 }
@@ -269,12 +267,12 @@ static int64_t read_clock(clockid_t clock)
     return (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
 }
 
-int64_t clock_monotonic(void)
+int64_t clock_monotonic()
 {
     return read_clock(CLOCK_MONOTONIC);
 }
 
-int64_t clock_wall(void)
+int64_t clock_wall()
 {
     return read_clock(CLOCK_REALTIME);
 }

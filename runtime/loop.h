@@ -19,7 +19,7 @@ struct task {
 };
 
 /* NULL without memory or descriptors. */
-struct loop *loop_new(void);
+struct loop *loop_new();
 void loop_free(struct loop *loop);
 
 struct event_base *loop_base(const struct loop *loop);
@@ -33,7 +33,7 @@ void loop_stir(struct loop *loop, int fd);
 /* Whether one client and its Source answer each other so quickly that the loop stays awake. */
 bool loop_is_lingering(const struct loop *loop);
 /* Lets any other thread go first, on behalf of one that lingers. For any thread. */
-void loop_yield(void);
+void loop_yield();
 
 /* Keeps the loop alive for a task that another thread will post to it. */
 void loop_hold(struct loop *loop);
@@ -54,5 +54,5 @@ void loop_reclaim(struct loop *loop, struct buffer *buffer);
 void timer_start(struct event *timer, int64_t milliseconds);
 
 /* Microseconds: since some fixed moment, and since 1970. */
-int64_t clock_monotonic(void);
-int64_t clock_wall(void);
+int64_t clock_monotonic();
+int64_t clock_wall();

@@ -72,12 +72,11 @@ static enum transfer receive(struct stream *stream)
     return first;
 }
 
-static void on_readable(evutil_socket_t fd, short what, void *argument)
+static void on_readable(evutil_socket_t, short, void *argument)
 {
     struct stream *stream = argument;
     enum transfer outcome = stream->broken ? TRANSFER_FAILED : receive(stream);
 
-    (void)fd, (void)what;
     if (outcome == TRANSFER_MOVED) {
         stream->handler(stream, STREAM_RECEIVED);
     } else if (outcome == TRANSFER_BLOCKED) {
@@ -93,7 +92,7 @@ static void stop_waiting(struct stream *stream)
 {
     if (stream->writable)
         event_free(stream->writable);
-    stream->writable = NULL;
+    stream->writable = nullptr;
 }
 
 static void give_up(struct stream *stream)
@@ -126,11 +125,10 @@ static enum transfer send_all(struct stream *stream)
     return outcome;
 }
 
-static void on_writable(evutil_socket_t fd, short what, void *argument)
+static void on_writable(evutil_socket_t, short, void *argument)
 {
     struct stream *stream = argument;
 
-    (void)fd, (void)what;
     if (send_all(stream) != TRANSFER_MOVED)
         return;
     stop_waiting(stream);
@@ -143,7 +141,7 @@ void stream_flush(struct stream *stream)
         return;
     stream->writable =
         event_new(loop_base(stream->loop), stream->fd, EV_WRITE | EV_PERSIST, on_writable, stream);
-    if (!stream->writable || event_add(stream->writable, NULL) < 0)
+    if (!stream->writable || event_add(stream->writable, nullptr) < 0)
         give_up(stream);
 }
 
@@ -160,7 +158,7 @@ bool stream_attach(struct stream *stream, struct loop *loop, stream_handler *han
     event_assign(&stream->readable, loop_base(loop), stream->fd, EV_READ | EV_PERSIST, on_readable,
                  stream);
     /* In this order: libevent does not register an event that is already active. */
-    if (event_add(&stream->readable, NULL) < 0)
+    if (event_add(&stream->readable, nullptr) < 0)
         return false;
     if (stream->broken || (stream->tls && SSL_has_pending(stream->tls)))
         event_active(&stream->readable, EV_READ, 0);
@@ -178,7 +176,7 @@ void stream_detach(struct stream *stream)
         return;
     stop_waiting(stream);
     event_del(&stream->readable);
-    stream->loop = NULL;
+    stream->loop = nullptr;
 }
 
 bool stream_move(struct stream *to, struct stream *from, stream_handler *handler)
@@ -209,7 +207,7 @@ void stream_close(struct stream *stream)
     if (stream->tls && !stream->broken && SSL_is_init_finished(stream->tls))
         (void)tls_outcome(stream->tls, SSL_shutdown(stream->tls));
     SSL_free(stream->tls);
-    stream->tls = NULL;
+    stream->tls = nullptr;
     if (stream->fd >= 0)
         close(stream->fd);
     stream->fd = -1;
@@ -235,6 +233,6 @@ void stream_pause(struct stream *stream, bool paused)
     stream->paused = paused;
     if (paused)
         event_del(&stream->readable);
-    else if (event_add(&stream->readable, NULL) < 0)
+    else if (event_add(&stream->readable, nullptr) < 0)
         give_up(stream);
 }

@@ -30,13 +30,13 @@ struct stream {
 };
 
 /* Starts reading, on this thread's loop. Set `fd` and `tls` on a zeroed stream first. */
-MUST_CHECK bool stream_attach(struct stream *stream, struct loop *loop, stream_handler *handler);
+[[nodiscard]] bool stream_attach(struct stream *stream, struct loop *loop, stream_handler *handler);
 /* Reads later in this turn, without waiting to hear that there is input. */
 void stream_try_read(struct stream *stream);
 /* Stops all events. The struct, with its buffers, may then be copied or go to another loop. */
 void stream_detach(struct stream *stream);
 /* Hands an attached stream, buffers and all, to another owner on its loop. Closes `from`'s part. */
-MUST_CHECK bool stream_move(struct stream *to, struct stream *from, stream_handler *handler);
+[[nodiscard]] bool stream_move(struct stream *to, struct stream *from, stream_handler *handler);
 /* Detaches, and frees the buffers. The socket and `tls` stay the caller's. */
 void stream_clear(struct stream *stream);
 /* Clears the stream, frees `tls` and closes the socket. Harmless the second time. */

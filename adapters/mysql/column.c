@@ -34,7 +34,7 @@ static const struct {
 static bool has_attribute(const MYSQL_FIELD *field, enum mariadb_field_attr_t kind,
                           const char *value)
 {
-    MARIADB_CONST_STRING attribute = {0};
+    MARIADB_CONST_STRING attribute = {};
 
     return mariadb_field_attr(&attribute, field, kind) == 0 &&
            slice_is((struct slice){attribute.str, attribute.length}, value);
@@ -140,7 +140,7 @@ bool columns_read(struct mysql_link *link, MYSQL_STMT *statement, struct error *
         bool binary = cell->shape.type == TYPE_BYTEA;
         struct slice value = {bind->buffer, bind->length_value};
 
-        chore->values[i] = (struct slice){0};
+        chore->values[i] = (struct slice){};
         if (bind->is_null_value)
             continue;
         if (value.size > ROOM_BYTES &&

@@ -54,7 +54,7 @@ catalog_reader mysql_link_read_table;
 /* session.c */
 
 /* Starts the first session. */
-MUST_CHECK bool mysql_link_confine(struct mysql_link *link, struct error *error);
+[[nodiscard]] bool mysql_link_confine(struct mysql_link *link, struct error *error);
 /* Ends the session, and starts the next. */
 bool mysql_link_renew(struct mysql_link *link);
 
@@ -62,9 +62,11 @@ bool mysql_link_renew(struct mysql_link *link);
 
 struct shape column_shape_of(const MYSQL_FIELD *field);
 /* Has the statement's values fetched into the chore's cells. */
-MUST_CHECK bool columns_bind(struct mysql_link *link, MYSQL_STMT *statement, struct error *error);
+[[nodiscard]] bool columns_bind(struct mysql_link *link, MYSQL_STMT *statement,
+                                struct error *error);
 /* After a fetch, sets the chore's row. */
-MUST_CHECK bool columns_read(struct mysql_link *link, MYSQL_STMT *statement, struct error *error);
+[[nodiscard]] bool columns_read(struct mysql_link *link, MYSQL_STMT *statement,
+                                struct error *error);
 
 /* errors.c */
 
@@ -73,10 +75,10 @@ bool errors_translate(MYSQL *server, MYSQL_STMT *statement, struct error *error)
 /* The statement's warnings, straight after the last fetch. */
 unsigned errors_count_after_rows(const MYSQL *server);
 /* Fails if any of the last `count` warnings says that the result may be wrong. */
-MUST_CHECK bool errors_check_warnings(MYSQL *server, unsigned count, struct error *error);
+[[nodiscard]] bool errors_check_warnings(MYSQL *server, unsigned count, struct error *error);
 
 /* grants.c */
 
 /* Refuses a privileged login, and appends to `report` a line for each grant that does not read. */
-MUST_CHECK bool grants_check(const struct mysql_source *source, MYSQL *server,
-                             struct buffer *report, struct error *error);
+[[nodiscard]] bool grants_check(const struct mysql_source *source, MYSQL *server,
+                                struct buffer *report, struct error *error);

@@ -106,11 +106,12 @@ bool errors_check_warnings(MYSQL *server, unsigned count, struct error *error)
 
     if (unexplained == 0)
         return true;
-    MYSQL_RES *warnings = mysql_query(server, "SHOW WARNINGS") ? NULL : mysql_store_result(server);
+    MYSQL_RES *warnings =
+        mysql_query(server, "SHOW WARNINGS") ? nullptr : mysql_store_result(server);
     if (!warnings)
-        return errors_translate(server, NULL, error);
+        return errors_translate(server, nullptr, error);
     for (MYSQL_ROW row; mysql_num_fields(warnings) > 1 && (row = mysql_fetch_row(warnings));) {
-        unsigned code = row[1] ? (unsigned)strtoul(row[1], NULL, 10) : 0;
+        unsigned code = row[1] ? (unsigned)strtoul(row[1], nullptr, 10) : 0;
         if (!slice_is(slice_of(row[0]), "Note") &&
             !is_among(code, harmless_warnings, COUNT_OF(harmless_warnings)))
             harmful = code;

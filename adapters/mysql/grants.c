@@ -6,11 +6,11 @@
 static const char *const reading[] = {
     "USAGE",          "SELECT",        "SHOW VIEW",           "SHOW DATABASES",
     "SHOW_ROUTINE",   "PROCESS",       "SHOW CREATE ROUTINE", "REPLICATION CLIENT",
-    "BINLOG MONITOR", "SLAVE MONITOR", "REPLICA MONITOR",     NULL,
+    "BINLOG MONITOR", "SLAVE MONITOR", "REPLICA MONITOR",     nullptr,
 };
 
 /* These reach no further than a session's own locks and the routines that it is given. */
-static const char *const modest[] = {"EXECUTE", "LOCK TABLES", "CREATE TEMPORARY TABLES", NULL};
+static const char *const modest[] = {"EXECUTE", "LOCK TABLES", "CREATE TEMPORARY TABLES", nullptr};
 
 /* A line of SHOW GRANTS, without the grantee, which is followed by the password's hash. */
 struct grant {
@@ -47,7 +47,7 @@ static struct slice find_excess(struct slice privileges, bool allow_modest)
             !(allow_modest && slice_index(privilege, modest) >= 0))
             return privilege;
     }
-    return (struct slice){0};
+    return (struct slice){};
 }
 
 static bool is_server_wide(struct slice object)
@@ -76,11 +76,11 @@ bool grants_check(const struct mysql_source *source, MYSQL *server, struct buffe
                   struct error *error)
 {
     /* It includes what the active roles bring. */
-    MYSQL_RES *lines = mysql_query(server, "SHOW GRANTS") ? NULL : mysql_store_result(server);
+    MYSQL_RES *lines = mysql_query(server, "SHOW GRANTS") ? nullptr : mysql_store_result(server);
     bool accepted = true;
 
     if (!lines)
-        return errors_translate(server, NULL, error);
+        return errors_translate(server, nullptr, error);
     for (MYSQL_ROW row; (row = mysql_fetch_row(lines));) {
         struct grant grant;
         if (!row[0] || !read_grant(slice_of(row[0]), &grant))

@@ -17,25 +17,25 @@ enum {
 #define AT(member) offsetof(struct mysql_source, member)
 
 static const char *const tls_modes[] = {
-    "disabled", "preferred", "required", "verify-ca", "verify-identity", NULL,
+    "disabled", "preferred", "required", "verify-ca", "verify-identity", nullptr,
 };
 
 static const struct field fields[] = {
-    {"host", FIELD_TEXT, AT(host), NULL, "The server's name or address.", .required = true},
+    {"host", FIELD_TEXT, AT(host), nullptr, "The server's name or address.", .required = true},
     {"port", FIELD_INTEGER, AT(port), "3306", "The server's port.", .least = 1, .most = 65535},
-    {"database", FIELD_TEXT, AT(source.database), NULL, "The database.", .required = true},
-    {"user", FIELD_TEXT, AT(user), NULL, "The login, which should only be able to read."},
-    {"password", FIELD_SECRET, AT(password), NULL, "The login's password."},
+    {"database", FIELD_TEXT, AT(source.database), nullptr, "The database.", .required = true},
+    {"user", FIELD_TEXT, AT(user), nullptr, "The login, which should only be able to read."},
+    {"password", FIELD_SECRET, AT(password), nullptr, "The login's password."},
     {"ssl_mode", FIELD_CHOICE, AT(ssl_mode), "required",
      "Whether to use TLS, and how far to verify the server.", .choices = tls_modes},
-    {"ssl_ca", FIELD_FILE, AT(ssl_ca), NULL, "The certificate authorities to trust."},
+    {"ssl_ca", FIELD_FILE, AT(ssl_ca), nullptr, "The certificate authorities to trust."},
     {"connect_timeout", FIELD_SECONDS, AT(connect_timeout_ms), "5",
      "The longest wait for a connection, in seconds.", .least = 1000, .most = 300000},
     {"query_timeout", FIELD_SECONDS, AT(source.timeout_ms), "5",
      "The longest that a statement may take, in seconds.", .least = 1, .most = 300000},
     {"allow_privileged_role", FIELD_BOOLEAN, AT(allow_privileged_role), "false",
      "Accept a login that can administer the server or write its files."},
-    {NULL},
+    {nullptr},
 };
 
 static const struct mysql_source *source_of(const struct source *source)
@@ -52,9 +52,9 @@ static bool prepare(struct source *source, struct error *error)
                       "Name the file of the authority that signed the server's certificate.");
 }
 
-static void start_library(void)
+static void start_library()
 {
-    mysql_library_init(0, NULL, NULL);
+    mysql_library_init(0, nullptr, nullptr);
 }
 
 static unsigned whole_seconds(int milliseconds)
@@ -103,10 +103,10 @@ static bool log_in(MYSQL *server, const struct mysql_source *source, enum tls_mo
     /* Given no password, the library would take one from the environment. */
     if (mysql_real_connect(server, source->host, source->user,
                            source->password ? source->password : "", source->source.database,
-                           (unsigned)source->port, NULL, 0))
+                           (unsigned)source->port, nullptr, 0))
         return mode == TLS_MODE_DISABLED || mysql_get_ssl_cipher(server) ||
                refuse_plaintext(source, error);
-    errors_translate(server, NULL, error);
+    errors_translate(server, nullptr, error);
     bool unreachable = slice_starts(slice_of(error->sqlstate), "08");
     return error_set(error, unreachable ? SQLSTATE_CANNOT_CONNECT : error->sqlstate,
                      "could not connect to source \"%s\": %s", source->source.name, error->message);
@@ -124,7 +124,7 @@ static MYSQL *open_server(const struct mysql_source *source, struct error *error
     enum tls_mode first = wanted == TLS_MODE_DISABLED ? wanted : TLS_MODE_VERIFY_IDENTITY;
 
     pthread_once(&once, start_library);
-    MYSQL *server = mysql_init(NULL);
+    MYSQL *server = mysql_init(nullptr);
     if (log_in(server, source, first, error))
         return server;
     bool again = server && first != wanted && mysql_errno(server) == CR_SSL_CONNECTION_ERROR;
@@ -132,12 +132,12 @@ static MYSQL *open_server(const struct mysql_source *source, struct error *error
 
     mysql_close(server);
     if (!again || !(offered || wanted == TLS_MODE_PREFERRED || refuse_plaintext(source, error)))
-        return NULL;
-    server = mysql_init(NULL);
+        return nullptr;
+    server = mysql_init(nullptr);
     if (log_in(server, source, offered ? wanted : TLS_MODE_DISABLED, error))
         return server;
     mysql_close(server);
-    return NULL;
+    return nullptr;
 }
 
 /* A connection that was cut is never used again, so no KILL can meet a later statement. */
@@ -203,20 +203,20 @@ static struct link *open_link(struct source *source, struct buffer *report, stru
 
     if (!link) {
         error_no_memory(error);
-        return NULL;
+        return nullptr;
     }
     link->source = source_of(source);
     link->socket = -1;
-    plans_init(&link->plans, mysql_link_read_table, NULL);
+    plans_init(&link->plans, mysql_link_read_table, nullptr);
     if (start_link(link, report, error))
         return &link->threaded.link;
     close_link(&link->threaded.link);
-    return NULL;
+    return nullptr;
 }
 
 static struct link *connect_link(struct source *source, struct error *error)
 {
-    struct buffer report = {0};
+    struct buffer report = {};
     struct link *link = open_link(source, &report, error);
 
     buffer_clear(&report);

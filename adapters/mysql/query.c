@@ -22,18 +22,18 @@ static MYSQL_STMT *prepare(struct mysql_link *link, struct slice text, struct er
     errors_translate(link->server, statement, error);
     if (statement)
         mysql_stmt_close(statement);
-    return NULL;
+    return nullptr;
 }
 
 /* Preparing a query gives its columns, and runs nothing. */
 void mysql_link_read_table(struct catalog *catalog, struct slice table, struct buffer *columns)
 {
     struct mysql_link *link = CONTAINER_OF(catalog, struct mysql_link, plans.catalog);
-    struct buffer text = {0};
+    struct buffer text = {};
     struct error unused; /* the statement itself will meet the same error */
 
     buffer_printf(&text, "SELECT * FROM %.*s", SLICE_ARGS(table));
-    MYSQL_STMT *all = text.failed ? NULL : prepare(link, buffer_slice(&text), &unused);
+    MYSQL_STMT *all = text.failed ? nullptr : prepare(link, buffer_slice(&text), &unused);
     buffer_clear(&text);
     if (!all)
         return;
@@ -173,7 +173,7 @@ static bool answer(struct mysql_link *link, MYSQL_STMT *statement, const struct 
 static bool run_statement(struct mysql_link *link, struct chore *chore, struct error *error)
 {
     const struct plan *plan = find_plan(link, chore, error);
-    MYSQL_STMT *statement = plan ? prepare(link, chore->native, error) : NULL;
+    MYSQL_STMT *statement = plan ? prepare(link, chore->native, error) : nullptr;
 
     if (!statement)
         return false;

@@ -38,7 +38,7 @@ static bool send_command(MYSQL *server, struct command command)
     const my_bool skip_reply = 1;
 
     return server->methods->db_command(server, command.kind, command.text, strlen(command.text),
-                                       skip_reply, NULL) == 0;
+                                       skip_reply, nullptr) == 0;
 }
 
 static bool read_reply(MYSQL *server)
@@ -63,7 +63,7 @@ bool mysql_link_renew(struct mysql_link *link)
     cork(link, true);
     if (link->spent)
         mysql_stmt_close(link->spent);
-    link->spent = NULL;
+    link->spent = nullptr;
     for (size_t i = 0; renewed && i < COUNT_OF(commands); i++)
         renewed = send_command(link->server, commands[i]) &&
                   (link->pipelines || read_reply(link->server));
@@ -93,5 +93,5 @@ bool mysql_link_confine(struct mysql_link *link, struct error *error)
                    mariadb ? "tx_read_only" : "transaction_read_only",
                    mariadb ? "max_statement_time" : "max_execution_time", limit_ms,
                    mariadb ? " / 1000, max_error_count = 65535" : "");
-    return mysql_link_renew(link) || errors_translate(link->server, NULL, error);
+    return mysql_link_renew(link) || errors_translate(link->server, nullptr, error);
 }

@@ -30,7 +30,7 @@ static void set_built_option(struct conninfo *info, const char *keyword, struct 
 /* libpq fills what is unset from PG* variables, which are meant for other programs. */
 static void mask_environment(struct conninfo *info)
 {
-    PQconninfoOption *options = PQconninfoParse("", NULL);
+    PQconninfoOption *options = PQconninfoParse("", nullptr);
 
     info->failed |= !options;
     for (const PQconninfoOption *option = options; option && option->keyword; option++)
@@ -60,8 +60,8 @@ static void add_host(struct buffer *hosts, struct buffer *ports, const char *ent
 
 static void set_hosts(struct conninfo *info, const struct postgres_source *source)
 {
-    struct buffer hosts = {0};
-    struct buffer ports = {0};
+    struct buffer hosts = {};
+    struct buffer ports = {};
 
     for (size_t i = 0; i < source->hosts.count; i++) {
         buffer_put(&hosts, slice_of(i ? "," : ""));
@@ -98,7 +98,7 @@ static const char *target_of(const struct postgres_source *source)
 
 static void describe_source(struct conninfo *info, const struct postgres_source *source)
 {
-    struct buffer value = {0};
+    struct buffer value = {};
 
     mask_environment(info);
     set_hosts(info, source);
@@ -139,7 +139,7 @@ static char *print_conninfo(const struct conninfo *info)
 
 char *postgres_conninfo(const struct postgres_source *source, PGconn *beside)
 {
-    struct conninfo info = {0};
+    struct conninfo info = {};
 
     describe_source(&info, source);
     if (beside) {

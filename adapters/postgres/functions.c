@@ -102,22 +102,14 @@ static const char *const harmless[] = {
     "uuid_generate_v4",
     "uuidv4",
     "uuidv7",
-    NULL,
+    nullptr,
 };
 
 /* Labelled stable, though they run SQL that the guard never sees or use up a transaction id. */
 static const char *const mislabelled[] = {
-    "connectby",
-    "crosstab",
-    "crosstab[234]",
-    "database_to_xml*",
-    "pg_current_xact_id",
-    "schema_to_xml*",
-    "table_to_xml*",
-    "txid_current",
-    "xpath_table",
-    "xslt_process",
-    NULL,
+    "connectby",          "crosstab",       "crosstab[234]", "database_to_xml*",
+    "pg_current_xact_id", "schema_to_xml*", "table_to_xml*", "txid_current",
+    "xpath_table",        "xslt_process",   nullptr,
 };
 
 static bool is_listed(const char *const *patterns, const char *name)
@@ -180,7 +172,7 @@ bool functions_are_cleared(struct postgres_link *link, const struct function_use
 {
     if (link->cleared.count && clock_monotonic() > link->cleared_expire)
         functions_forget(link);
-    return table_find(&link->cleared, key_of(link, use)) != NULL;
+    return table_find(&link->cleared, key_of(link, use)) != nullptr;
 }
 
 /* Only saves asking again, so it may fail. */

@@ -55,7 +55,7 @@ static size_t count_wanted(const struct postgres_link *link)
     size_t count = 0;
 
     for (size_t i = 0; i < link->errand_count; i++)
-        count += link->errands[i].request != NULL;
+        count += link->errands[i].request != nullptr;
     return count;
 }
 
@@ -65,7 +65,7 @@ void errand_finish(struct postgres_link *link, struct errand *errand, const stru
         request_reply_error(errand->request, error);
 
     struct request *request = errand->request; /* the reply may have abandoned it */
-    errand->request = NULL;
+    errand->request = nullptr;
     if (request)
         link->link.host->finished(&link->link, request);
 }
@@ -74,7 +74,7 @@ void errand_return(struct postgres_link *link, struct errand *errand, const stru
 {
     struct request *request = errand->request;
 
-    errand->request = NULL;
+    errand->request = nullptr;
     if (request)
         link->link.host->returned(&link->link, request, cause);
 }
@@ -152,7 +152,7 @@ static void proceed(struct postgres_link *link)
         link_fail(link, "it changed a setting that the guard relies on");
     } else if (add_repeats(link)) {
         postgres_flush(&link->link);
-    } else if (link->sweep_at && !evtimer_pending(&link->sweeper, NULL)) {
+    } else if (link->sweep_at && !evtimer_pending(&link->sweeper, nullptr)) {
         link->sweep_at = 0;
         round_add_sweep(link);
         start_round(link);
@@ -221,7 +221,7 @@ void postgres_abandon(struct link *base, struct request *request)
 
     for (size_t i = 0; i < link->errand_count; i++)
         if (link->errands[i].request == request)
-            link->errands[i].request = NULL;
+            link->errands[i].request = nullptr;
     if (link->phase == PHASE_ANSWERING && !link->failed && count_wanted(link) == 0)
         link_set_phase(link, PHASE_DRAINING);
 }
@@ -251,7 +251,7 @@ static void on_stall(struct postgres_link *link)
     }
     for (size_t i = link->errand_count; i-- > 0;)
         if (link->errands[i].state != ERRAND_FLOWING)
-            errand_return(link, &link->errands[i], NULL);
+            errand_return(link, &link->errands[i], nullptr);
     if (count_wanted(link) == 0)
         link_set_phase(link, PHASE_STALLED);
     if (link->stream.paused)
@@ -267,7 +267,7 @@ static void on_drain_over(struct postgres_link *link)
     replies_read(link); /* its asker may have left it paused */
 }
 
-static void on_timer(evutil_socket_t fd, short what, void *argument)
+static void on_timer(evutil_socket_t, short, void *argument)
 {
     static void (*const handlers[])(struct postgres_link *) = {
         [PHASE_ANSWERING] = on_stall,
@@ -277,15 +277,13 @@ static void on_timer(evutil_socket_t fd, short what, void *argument)
     };
     struct postgres_link *link = argument;
 
-    (void)fd, (void)what;
     handlers[link->phase](link);
 }
 
-static void on_sweep_due(evutil_socket_t fd, short what, void *argument)
+static void on_sweep_due(evutil_socket_t, short, void *argument)
 {
     struct postgres_link *link = argument;
 
-    (void)fd, (void)what;
     if (link->link.state != LINK_READY)
         return; /* proceed() sees that the timer has run out */
     link_enter(&link->link, LINK_BUSY);

@@ -28,37 +28,36 @@ static bool libpq_error(const struct source *source, PGconn *connection, struct 
     return false;
 }
 
-static void ignore_notice(void *argument, const char *message)
+static void ignore_notice(void *, const char *)
 {
-    (void)argument, (void)message;
 }
 
 static PGconn *log_in(const struct source *source, PGconn *beside, struct error *error)
 {
     char *text = postgres_conninfo(postgres_source_of(source), beside);
-    PGconn *connection = text ? PQconnectdb(text) : NULL;
+    PGconn *connection = text ? PQconnectdb(text) : nullptr;
 
     free(text);
     if (PQstatus(connection) == CONNECTION_OK) {
-        PQsetNoticeProcessor(connection, ignore_notice, NULL);
+        PQsetNoticeProcessor(connection, ignore_notice, nullptr);
         return connection;
     }
     libpq_error(source, connection, error);
     PQfinish(connection);
-    return NULL;
+    return nullptr;
 }
 
 /* The last result of what was sent; or NULL if a silence is too long, which PQexec() would bear. */
 static PGresult *await_result(PGconn *connection, int milliseconds)
 {
     struct pollfd socket = {PQsocket(connection), POLLIN};
-    PGresult *last = NULL;
+    PGresult *last = nullptr;
 
     for (;;) {
         while (PQconsumeInput(connection) && PQisBusy(connection))
             if (poll(&socket, 1, milliseconds) <= 0) {
                 PQclear(last);
-                return NULL;
+                return nullptr;
             }
         PGresult *next = PQgetResult(connection);
         if (!next)
@@ -70,7 +69,7 @@ static PGresult *await_result(PGconn *connection, int milliseconds)
 
 static PGresult *run_sql(PGconn *connection, const char *sql, int milliseconds)
 {
-    return PQsendQuery(connection, sql) ? await_result(connection, milliseconds) : NULL;
+    return PQsendQuery(connection, sql) ? await_result(connection, milliseconds) : nullptr;
 }
 
 /* The last result of our own SQL, which a short statement_timeout_ms must not cut off. */
@@ -85,7 +84,7 @@ static PGresult *ask(const struct source *source, PGconn *connection, const char
     if (PQresultStatus(result) != PGRES_TUPLES_OK || PQntuples(result) == 0) {
         libpq_error(source, connection, error);
         PQclear(result);
-        return NULL;
+        return nullptr;
     }
     PQclear(run_sql(connection, "ROLLBACK", milliseconds));
     return result;
@@ -110,7 +109,7 @@ static const char survey_query[] =
 static PGresult *take_survey(const struct source *source, PGconn *connection, struct error *error)
 {
     int milliseconds = postgres_source_of(source)->connect_timeout_ms;
-    return connection ? ask(source, connection, survey_query, milliseconds, error) : NULL;
+    return connection ? ask(source, connection, survey_query, milliseconds, error) : nullptr;
 }
 
 static bool check_privilege(const struct source *source, PGconn *connection, const PGresult *survey,
@@ -149,7 +148,7 @@ static bool take_over(struct postgres_link *link, const PGresult *survey, struct
 {
     link->stream.fd = PQsocket(link->connection);
     link->stream.tls =
-        PQsslInUse(link->connection) ? PQsslStruct(link->connection, "OpenSSL") : NULL;
+        PQsslInUse(link->connection) ? PQsslStruct(link->connection, "OpenSSL") : nullptr;
     link->status = 'I';
     link->started_at = strdup(PQgetvalue(survey, 0, SURVEY_STARTED_AT));
 
@@ -168,10 +167,10 @@ struct link *postgres_connect(struct source *source, struct error *error)
 
     if (!link) {
         error_no_memory(error);
-        return NULL;
+        return nullptr;
     }
     link->link.source = source;
-    link->connection = log_in(source, NULL, error);
+    link->connection = log_in(source, nullptr, error);
 
     PGresult *survey = take_survey(source, link->connection, error);
     bool ready = survey && check_privilege(source, link->connection, survey, error) &&
@@ -180,7 +179,7 @@ struct link *postgres_connect(struct source *source, struct error *error)
     if (ready)
         return &link->link;
     postgres_close(&link->link);
-    return NULL;
+    return nullptr;
 }
 
 static void *deliver_cancel(void *cancel)
@@ -190,7 +189,7 @@ static void *deliver_cancel(void *cancel)
     /* If this fails, the statement does not stop, and its backend is terminated next. */
     (void)PQcancel(cancel, problem, sizeof problem);
     PQfreeCancel(cancel);
-    return NULL;
+    return nullptr;
 }
 
 /* PQcancel() waits while the server is frozen, so it has a thread that can be left behind. */
@@ -227,7 +226,7 @@ static void terminate(const struct postgres_link *link)
     }
     (void)snprintf(process, sizeof process, "%d", PQbackendPID(link->connection));
     const char *const values[] = {process, link->started_at};
-    if (PQsendQueryParams(other, sql, COUNT_OF(values), NULL, values, NULL, NULL, 0))
+    if (PQsendQueryParams(other, sql, COUNT_OF(values), nullptr, values, nullptr, nullptr, 0))
         PQclear(await_result(other, postgres_source_of(link->link.source)->connect_timeout_ms));
     PQfinish(other);
 }
@@ -276,12 +275,12 @@ static bool report_rights(const struct source *source, PGconn *connection, struc
     for (int row = 0; rights && row < PQntuples(rights); row++)
         buffer_printf(report, "%s\n", PQgetvalue(rights, row, 0));
     PQclear(rights);
-    return rights != NULL;
+    return rights != nullptr;
 }
 
 bool postgres_inspect(struct source *source, struct buffer *report, struct error *error)
 {
-    PGconn *connection = log_in(source, NULL, error);
+    PGconn *connection = log_in(source, nullptr, error);
     PGresult *survey = take_survey(source, connection, error);
 
     if (survey && !PQgetisnull(survey, 0, SURVEY_PRIVILEGE))

@@ -37,7 +37,7 @@ static void drop_step(struct postgres_link *link)
 static struct errand *front_errand(struct postgres_link *link)
 {
     bool wanted = link->front < link->errand_count && link->errands[link->front].request;
-    return wanted ? &link->errands[link->front] : NULL;
+    return wanted ? &link->errands[link->front] : nullptr;
 }
 
 static void relay(struct errand *errand, struct message message)
@@ -96,7 +96,7 @@ static void end_errand(struct postgres_link *link)
         errand->vetted = true;
         errand->state = ERRAND_AGAIN;
     } else if (errand) {
-        errand_finish(link, errand, NULL);
+        errand_finish(link, errand, nullptr);
     }
 }
 
@@ -150,7 +150,7 @@ static void fail_errand(struct postgres_link *link, struct errand *errand, struc
     }
     request_reply(errand->request, message);
     if (errand->request)
-        errand_finish(link, errand, NULL);
+        errand_finish(link, errand, nullptr);
 }
 
 /* The server skips the rest of the round, so the errands behind have not run. */
@@ -179,7 +179,7 @@ static void on_error(struct postgres_link *link, struct step step, struct messag
 
     link->front = link->errand_count;
     for (size_t i = link->errand_count; i > behind; i--)
-        errand_return(link, &link->errands[i - 1], NULL);
+        errand_return(link, &link->errands[i - 1], nullptr);
     if (errand && errand->request)
         fail_errand(link, errand, message, sqlstate);
 }

@@ -43,13 +43,13 @@ static const struct {
     [COMMAND_DEALLOCATE] = {"", "DEALLOCATE ALL", PURPOSE_FRAME, "DEALLOCATE ALL"},
     [COMMAND_UNLOCK] = {"gk", "SELECT pg_catalog.pg_advisory_unlock_all()", PURPOSE_FRAME,
                         "SELECT 1"},
-    [COMMAND_SET] = {"gc", "SELECT pg_catalog.set_config($1, $2, true)", PURPOSE_SETUP, NULL},
+    [COMMAND_SET] = {"gc", "SELECT pg_catalog.set_config($1, $2, true)", PURPOSE_SETUP, nullptr},
     [COMMAND_READ_BACK] = {"gq",
                            "SELECT $1::pg_catalog.text, "
                            "pg_catalog.convert_to(pg_catalog.current_setting($1, true), 'UTF8')",
-                           PURPOSE_READ_BACK, NULL},
-    [COMMAND_VET] = {"gv", functions_query, PURPOSE_VETTING, NULL},
-    [COMMAND_SHADOWS] = {"gh", functions_shadows_query, PURPOSE_SHADOWS, NULL},
+                           PURPOSE_READ_BACK, nullptr},
+    [COMMAND_VET] = {"gv", functions_query, PURPOSE_VETTING, nullptr},
+    [COMMAND_SHADOWS] = {"gh", functions_shadows_query, PURPOSE_SHADOWS, nullptr},
 };
 
 /* A client's statement, prepared upstream. */
@@ -183,7 +183,7 @@ static struct slice plan_key(struct postgres_link *link, const struct request *r
     }
     buffer_put_u8(key, 0);
     buffer_put(key, request->types);
-    return key->failed ? (struct slice){0} : buffer_slice(key);
+    return key->failed ? (struct slice){} : buffer_slice(key);
 }
 
 static bool may_plan(const struct postgres_link *link, const struct errand *errand)
@@ -200,24 +200,24 @@ static bool may_plan(const struct postgres_link *link, const struct errand *erra
 static const struct plan *find_plan(struct postgres_link *link, const struct errand *errand)
 {
     if (!may_plan(link, errand))
-        return NULL;
+        return nullptr;
     struct table_entry *entry = table_find(&link->plans, plan_key(link, errand->request));
-    return entry ? CONTAINER_OF(entry, struct plan, entry) : NULL;
+    return entry ? CONTAINER_OF(entry, struct plan, entry) : nullptr;
 }
 
 static const struct plan *add_plan(struct postgres_link *link, const struct errand *errand)
 {
     if (!may_plan(link, errand) || link->plans.count == MOST_PLANS)
-        return NULL;
+        return nullptr;
     struct slice key = plan_key(link, errand->request);
-    struct plan *plan = key.data ? malloc(sizeof *plan + key.size) : NULL;
+    struct plan *plan = key.data ? malloc(sizeof *plan + key.size) : nullptr;
     if (!plan)
-        return NULL;
+        return nullptr;
     (void)snprintf(plan->name, sizeof plan->name, "g%u", link->plans.count % MOST_PLANS);
     key.data = memcpy(plan->key, key.data, key.size);
     if (!table_add(&link->plans, &plan->entry, key)) {
         free(plan);
-        return NULL;
+        return nullptr;
     }
     link->plans_changed = true;
     return plan;

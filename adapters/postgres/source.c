@@ -1,30 +1,30 @@
 #include "adapters/postgres/link.h"
 
 const char *const postgres_sslmodes[] = {
-    "disable", "allow", "prefer", "require", "verify-ca", "verify-full", NULL,
+    "disable", "allow", "prefer", "require", "verify-ca", "verify-full", nullptr,
 };
 
 const char *const postgres_targets[] = {
-    "any", "primary", "standby", "prefer-standby", "read-write", "read-only", NULL,
+    "any", "primary", "standby", "prefer-standby", "read-write", "read-only", nullptr,
 };
 
 #define AT(member) offsetof(struct postgres_source, member)
 
 static const struct field fields[] = {
-    {"host", FIELD_LIST, AT(hosts), NULL,
+    {"host", FIELD_LIST, AT(hosts), nullptr,
      "Host names, addresses or socket directories, tried in order; each may end in :PORT.",
      .required = true},
     {"port", FIELD_INTEGER, AT(port), "5432", "The port of hosts that name none.", .least = 1,
      .most = 65535},
-    {"dbname", FIELD_TEXT, AT(source.database), NULL, "The database.", .required = true},
-    {"user", FIELD_TEXT, AT(user), NULL, "The login, which should be able only to SELECT."},
-    {"password", FIELD_SECRET, AT(password), NULL, "The login's password."},
+    {"dbname", FIELD_TEXT, AT(source.database), nullptr, "The database.", .required = true},
+    {"user", FIELD_TEXT, AT(user), nullptr, "The login, which should be able only to SELECT."},
+    {"password", FIELD_SECRET, AT(password), nullptr, "The login's password."},
     {"sslmode", FIELD_CHOICE, AT(sslmode), "require", "TLS, with libpq's meanings.",
      .choices = postgres_sslmodes},
-    {"sslrootcert", FIELD_FILE, AT(sslrootcert), NULL,
+    {"sslrootcert", FIELD_FILE, AT(sslrootcert), nullptr,
      "The authorities to trust; the system's if it is unset and sslmode verifies."},
-    {"sslcert", FIELD_FILE, AT(sslcert), NULL, "A client certificate."},
-    {"sslkey", FIELD_FILE, AT(sslkey), NULL, "The client certificate's key."},
+    {"sslcert", FIELD_FILE, AT(sslcert), nullptr, "A client certificate."},
+    {"sslkey", FIELD_FILE, AT(sslkey), nullptr, "The client certificate's key."},
     {"target_session_attrs", FIELD_CHOICE, AT(target_session_attrs), "any",
      "The kind of server to choose among the hosts.", .choices = postgres_targets},
     {"connect_timeout", FIELD_SECONDS, AT(connect_timeout_ms), "5",
@@ -32,14 +32,14 @@ static const struct field fields[] = {
     {"statement_timeout_ms", FIELD_INTEGER, AT(source.timeout_ms), "5000",
      "The longest that a statement may take, waiting for a connection included.", .least = 1,
      .most = 300000},
-    {"allow_functions", FIELD_LIST, AT(allow_functions), NULL,
+    {"allow_functions", FIELD_LIST, AT(allow_functions), nullptr,
      "Functions to allow although the catalog says that they may have effects."},
-    {"deny_functions", FIELD_LIST, AT(deny_functions), NULL, "Further functions to refuse."},
+    {"deny_functions", FIELD_LIST, AT(deny_functions), nullptr, "Further functions to refuse."},
     {"allow_privileged_role", FIELD_BOOLEAN, AT(allow_privileged_role), "false",
      "Accept a login that is a superuser, or can run programs or write server files."},
     {"forward_context", FIELD_BOOLEAN, AT(source.forward_context), "false",
      "Make each context field readable as current_setting('ground.ctx.NAME')."},
-    {NULL},
+    {nullptr},
 };
 
 /* Calls are judged by name alone, so an entry with anything more would never apply. */

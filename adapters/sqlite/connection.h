@@ -35,12 +35,12 @@ struct sqlite_link {
 /* database.c: the connection, and all that keeps it read-only. */
 
 /* Opens the file, in place of any that was open. */
-MUST_CHECK bool database_open(struct sqlite_link *link, struct error *error);
+[[nodiscard]] bool database_open(struct sqlite_link *link, struct error *error);
 void database_close(struct sqlite_link *link);
 /* Starts a read of the file that is at the path now, under its present schema. */
-MUST_CHECK bool database_begin(struct sqlite_link *link, struct error *error);
+[[nodiscard]] bool database_begin(struct sqlite_link *link, struct error *error);
 /* Fails if the read may have seen parts of two files. */
-MUST_CHECK bool database_verify(struct sqlite_link *link, struct error *error);
+[[nodiscard]] bool database_verify(struct sqlite_link *link, struct error *error);
 void database_end(struct sqlite_link *link);
 /* Translates the connection's last error. Returns false. */
 bool database_fail(struct sqlite_link *link, struct error *error);
@@ -48,7 +48,7 @@ bool database_fail(struct sqlite_link *link, struct error *error);
 /* costly.c */
 
 /* Bounds the functions that could run for hours. Fails only without memory. */
-MUST_CHECK bool costly_replace(struct sqlite_link *link);
+[[nodiscard]] bool costly_replace(struct sqlite_link *link);
 
 /* query.c: the driver's `run`, and the catalog's `read`. */
 
@@ -58,7 +58,7 @@ catalog_reader query_read_table;
 /* value.c */
 
 /* Sets one value of the chore's row from the statement's. */
-MUST_CHECK bool value_fetch(struct chore *chore, sqlite3_stmt *statement, size_t index,
-                            struct error *error);
+[[nodiscard]] bool value_fetch(struct chore *chore, sqlite3_stmt *statement, size_t index,
+                               struct error *error);
 /* The collation NATIVE_INSTANT_COLLATION. */
 int value_compare_instants(void *unused, int a_size, const void *a, int b_size, const void *b);

@@ -31,13 +31,13 @@ static int prepare(struct deputy *deputy)
     sqlite3 **bare = &deputy->link->bare;
 
     if (!*bare && sqlite3_open_v2(":memory:", bare, SQLITE_OPEN_READONLY | SQLITE_OPEN_NOMUTEX,
-                                  NULL) != SQLITE_OK) {
+                                  nullptr) != SQLITE_OK) {
         sqlite3_close(*bare);
-        *bare = NULL;
+        *bare = nullptr;
         return SQLITE_NOMEM;
     }
     sqlite3_limit(*bare, SQLITE_LIMIT_LENGTH, VALUE_BYTES);
-    return sqlite3_prepare_v2(*bare, deputy->function->query, -1, &deputy->original, NULL);
+    return sqlite3_prepare_v2(*bare, deputy->function->query, -1, &deputy->original, nullptr);
 }
 
 static void pass_on(struct deputy *deputy, sqlite3_context *context, sqlite3_value **arguments)
@@ -65,12 +65,11 @@ static int64_t size_of(sqlite3_value *value)
     return storage == SQLITE_TEXT || storage == SQLITE_BLOB ? sqlite3_value_bytes(value) : 1;
 }
 
-static void call(sqlite3_context *context, int count, sqlite3_value **arguments)
+static void call(sqlite3_context *context, int, sqlite3_value **arguments)
 {
     struct deputy *deputy = sqlite3_user_data(context);
     struct error *refusal = &deputy->link->refusal;
 
-    (void)count;
     if (deputy->link->threaded.abandoned) {
         sqlite3_result_error_code(context, SQLITE_INTERRUPT);
     } else if (size_of(arguments[0]) * size_of(arguments[1]) > MOST_PRODUCT) {
@@ -103,7 +102,7 @@ bool costly_replace(struct sqlite_link *link)
             return false;
         *deputy = (struct deputy){&functions[i], link};
         if (sqlite3_create_function_v2(link->db, functions[i].name, functions[i].arity, traits,
-                                       deputy, call, NULL, NULL, dismiss) != SQLITE_OK)
+                                       deputy, call, nullptr, nullptr, dismiss) != SQLITE_OK)
             return false;
     }
     return true;

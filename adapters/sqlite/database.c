@@ -78,7 +78,7 @@ bool database_fail(struct sqlite_link *link, struct error *error)
         error_detail(error, "A pattern can have at most %d bytes.", PATTERN_BYTES);
     /* A new connection forgets the damaged pages. */
     if (code == SQLITE_CORRUPT)
-        link->opened = (struct stat){0};
+        link->opened = (struct stat){};
     if (slice_starts(slice_of(error->sqlstate), "08"))
         link->threaded.dead = true;
     return false;
@@ -102,7 +102,7 @@ static bool permits(int action, const char *first, const char *second, struct er
     case SQLITE_FUNCTION:
         return dialect_check_function(DIALECT_SQLITE, slice_of(second), error);
     case SQLITE_PRAGMA:
-        return pragma_check(slice_of(first), second != NULL, error);
+        return pragma_check(slice_of(first), second != nullptr, error);
     default:
         error_set(error, SQLSTATE_READ_ONLY, "cannot change anything on a read-only source");
         return error_hint(error, "Only read the data, with SELECT.");
@@ -110,11 +110,10 @@ static bool permits(int action, const char *first, const char *second, struct er
 }
 
 static int authorize(void *argument, int action, const char *first, const char *second,
-                     const char *database, const char *view)
+                     const char *, const char *)
 {
     struct sqlite_link *link = argument;
 
-    (void)database, (void)view;
     return permits(action, first, second, &link->refusal) ? SQLITE_OK : SQLITE_DENY;
 }
 
@@ -126,11 +125,10 @@ static int is_abandoned(void *argument)
 }
 
 /* A request waits for a writer until it is abandoned. Nothing waits outside one. */
-static int wait_for_file(void *argument, int tries)
+static int wait_for_file(void *argument, int)
 {
     struct sqlite_link *link = argument;
 
-    (void)tries;
     if (!link->threaded.driver || link->threaded.abandoned)
         return 0;
     sqlite3_sleep(BUSY_SLEEP_MS);
@@ -148,7 +146,7 @@ static bool confine(struct sqlite_link *link)
     sqlite3 *db = link->db;
 
     for (size_t i = 0; i < COUNT_OF(options); i++) {
-        if (sqlite3_db_config(db, options[i][0], options[i][1], NULL) != SQLITE_OK)
+        if (sqlite3_db_config(db, options[i][0], options[i][1], nullptr) != SQLITE_OK)
             return false;
     }
     sqlite3_hard_heap_limit64(HEAP_BYTES);
@@ -158,11 +156,12 @@ static bool confine(struct sqlite_link *link)
     sqlite3_progress_handler(db, STEPS_BETWEEN_CHECKS, is_abandoned, link);
     sqlite3_busy_handler(db, wait_for_file, link);
     return costly_replace(link) &&
-           sqlite3_exec(db, "PRAGMA query_only = 1", NULL, NULL, NULL) == SQLITE_OK &&
-           sqlite3_create_collation(db, NATIVE_INSTANT_COLLATION, SQLITE_UTF8, NULL,
+           sqlite3_exec(db, "PRAGMA query_only = 1", nullptr, nullptr, nullptr) == SQLITE_OK &&
+           sqlite3_create_collation(db, NATIVE_INSTANT_COLLATION, SQLITE_UTF8, nullptr,
                                     value_compare_instants) == SQLITE_OK &&
            sqlite3_set_authorizer(db, authorize, link) == SQLITE_OK &&
-           sqlite3_prepare_v2(db, "PRAGMA schema_version", -1, &link->version, NULL) == SQLITE_OK;
+           sqlite3_prepare_v2(db, "PRAGMA schema_version", -1, &link->version, nullptr) ==
+               SQLITE_OK;
 }
 
 static void replace(struct sqlite_link *link, sqlite3 *db)
@@ -171,24 +170,24 @@ static void replace(struct sqlite_link *link, sqlite3 *db)
 
     plans_clear(&link->plans);
     sqlite3_finalize(link->version);
-    link->version = NULL;
+    link->version = nullptr;
     link->known_version = INT64_MIN;
     pthread_mutex_lock(&link->lock);
     link->db = db;
     pthread_mutex_unlock(&link->lock);
     sqlite3_close(old);
     sqlite3_close(link->bare);
-    link->bare = NULL;
+    link->bare = nullptr;
 }
 
 void database_close(struct sqlite_link *link)
 {
-    replace(link, NULL);
+    replace(link, nullptr);
 }
 
 bool database_open(struct sqlite_link *link, struct error *error)
 {
-    sqlite3 *db = NULL;
+    sqlite3 *db = nullptr;
 
     /* The old connection goes first: closing it must not disturb the new file's journal. */
     database_close(link);
@@ -197,7 +196,8 @@ bool database_open(struct sqlite_link *link, struct error *error)
         return error_set(error, SQLSTATE_CANNOT_CONNECT, "could not open the database file: %s",
                          strerror(errno));
     }
-    int code = sqlite3_open_v2(link->path, &db, SQLITE_OPEN_READONLY | SQLITE_OPEN_NOMUTEX, NULL);
+    int code =
+        sqlite3_open_v2(link->path, &db, SQLITE_OPEN_READONLY | SQLITE_OPEN_NOMUTEX, nullptr);
     replace(link, db);
     if (code == SQLITE_OK && confine(link))
         return true;
@@ -209,7 +209,7 @@ bool database_open(struct sqlite_link *link, struct error *error)
 static struct stat look_at_file(const struct sqlite_link *link)
 {
     struct stat now;
-    return stat(link->path, &now) == 0 ? now : (struct stat){0};
+    return stat(link->path, &now) == 0 ? now : (struct stat){};
 }
 
 static bool is_same_inode(const struct stat *a, const struct stat *b)
@@ -252,9 +252,9 @@ bool database_begin(struct sqlite_link *link, struct error *error)
 /* A log is copied into the file while it is being read, so then a change tells nothing. */
 static bool has_write_ahead_log(const struct sqlite_link *link)
 {
-    sqlite3_stmt *mode = NULL;
+    sqlite3_stmt *mode = nullptr;
     bool logged =
-        sqlite3_prepare_v2(link->db, "PRAGMA journal_mode", -1, &mode, NULL) == SQLITE_OK &&
+        sqlite3_prepare_v2(link->db, "PRAGMA journal_mode", -1, &mode, nullptr) == SQLITE_OK &&
         sqlite3_step(mode) == SQLITE_ROW &&
         slice_is(slice_of((const char *)sqlite3_column_text(mode, 0)), "wal");
 

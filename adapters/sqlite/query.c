@@ -26,10 +26,10 @@ static struct shape column_shape(sqlite3_stmt *statement, const struct buffer *i
 static sqlite3_stmt *prepare_about(struct sqlite_link *link, const char *format, struct slice name)
 {
     char *text = sqlite3_mprintf(format, SLICE_ARGS(name));
-    sqlite3_stmt *statement = NULL;
+    sqlite3_stmt *statement = nullptr;
 
     if (text)
-        sqlite3_prepare_v2(link->db, text, -1, &statement, NULL);
+        sqlite3_prepare_v2(link->db, text, -1, &statement, nullptr);
     sqlite3_free(text);
     return statement;
 }
@@ -46,7 +46,7 @@ static void infer_view(struct sqlite_link *link, struct slice name, struct buffe
         struct scanner scanner = scanner_on(DIALECT_SQLITE, text.data ? text : SLICE(""));
         while (scanner.current.kind != LEXEME_END && !scanner_accept(&scanner, "AS"))
             scanner_take(&scanner);
-        if (!infer_query(scanner, &link->plans.catalog.schema, NULL, 0, shapes))
+        if (!infer_query(scanner, &link->plans.catalog.schema, nullptr, 0, shapes))
             buffer_reset(shapes);
     }
     sqlite3_finalize(lookup);
@@ -56,7 +56,7 @@ void query_read_table(struct catalog *catalog, struct slice table, struct buffer
 {
     struct sqlite_link *link = CONTAINER_OF(catalog, struct sqlite_link, plans.catalog);
     struct scanner scanner = scanner_on(DIALECT_SQLITE, table);
-    struct buffer shapes = {0};
+    struct buffer shapes = {};
 
     if (link->threaded.abandoned)
         return;
@@ -104,7 +104,7 @@ static bool prepare(struct sqlite_link *link, struct chore *chore, struct plan *
                     struct error *error)
 {
     struct buffer *text = &chore->scratch;
-    sqlite3_stmt *statement = NULL;
+    sqlite3_stmt *statement = nullptr;
 
     buffer_reset(text);
     if (chore->placeholder_count > 0)
@@ -115,7 +115,7 @@ static bool prepare(struct sqlite_link *link, struct chore *chore, struct plan *
     if (text->failed)
         return error_no_memory(error);
     if (sqlite3_prepare_v3(link->db, text->data, (int)buffer_size(text), SQLITE_PREPARE_PERSISTENT,
-                           &statement, NULL) != SQLITE_OK)
+                           &statement, nullptr) != SQLITE_OK)
         return database_fail(link, error);
     /* The authorizer has judged a pragma, and SQLite calls even a look at journal_mode a write. */
     if (!statement || (!sqlite3_stmt_readonly(statement) && !is_pragma(chore))) {

@@ -10,7 +10,7 @@ static const struct field fields[] = {
      .help = "The database file, which must exist."},
     {"statement_timeout_ms", FIELD_INTEGER, offsetof(struct source, timeout_ms), "5000",
      "The longest that a statement may take, in milliseconds.", .least = 1, .most = 300000},
-    {0},
+    {},
 };
 
 static void interrupt(struct threaded_link *threaded)
@@ -60,16 +60,16 @@ static struct link *connect_link(struct source *source, struct error *error)
 
     if (!link) {
         error_no_memory(error);
-        return NULL;
+        return nullptr;
     }
     link->path = CONTAINER_OF(source, struct sqlite_source, source)->path;
-    pthread_mutex_init(&link->lock, NULL);
+    pthread_mutex_init(&link->lock, nullptr);
     plans_init(&link->plans, query_read_table, finalize);
     if (database_open(link, error) && is_database(link, error) &&
         threaded_start(&link->threaded, &driver, error))
         return &link->threaded.link;
     close_link(&link->threaded.link);
-    return NULL;
+    return nullptr;
 }
 
 static bool inspect(struct source *source, struct buffer *report, struct error *error)

@@ -25,10 +25,8 @@ static const char *const storage_classes[] = {
  */
 static bool put_amount(struct buffer *out, double real)
 {
-    enum {
-        PLACES = 4,
-        UNIT = 10000,
-    };
+    constexpr int PLACES = 4;
+    constexpr int UNIT = 10000;
     double units = round(fabs(real) * UNIT);
 
     if (units == 0 || units >= 1e15 || units / UNIT != fabs(real))
@@ -139,7 +137,7 @@ bool value_fetch(struct chore *chore, sqlite3_stmt *statement, size_t index, str
     struct cell *cell = &chore->cells[index];
     int storage = sqlite3_value_type(value);
 
-    chore->values[index] = (struct slice){0};
+    chore->values[index] = (struct slice){};
     if (storage == SQLITE_NULL)
         return true;
     if (!fits(cell->shape, value, storage))
@@ -159,12 +157,11 @@ static bool read_time(struct slice text, struct moment *moment)
     return moment_parse(text, moment) || moment_parse_time(text, moment);
 }
 
-int value_compare_instants(void *unused, int a_size, const void *a, int b_size, const void *b)
+int value_compare_instants(void *, int a_size, const void *a, int b_size, const void *b)
 {
     struct moment first;
     struct moment second;
 
-    (void)unused;
     if (read_time((struct slice){a, (size_t)a_size}, &first) &&
         read_time((struct slice){b, (size_t)b_size}, &second))
         return moment_compare(first, second);

@@ -43,7 +43,7 @@ void catalog_clear(struct catalog *catalog)
 static void remember(struct catalog *catalog, struct slice table, struct slice columns)
 {
     size_t size = sizeof(struct listing) + table.size + columns.size;
-    struct listing *listing = size <= MOST_BYTES ? malloc(size) : NULL;
+    struct listing *listing = size <= MOST_BYTES ? malloc(size) : nullptr;
 
     if (!listing)
         return;
@@ -63,8 +63,8 @@ static void list(struct schema *schema, struct slice table, struct inference *in
 {
     struct catalog *catalog = CONTAINER_OF(schema, struct catalog, schema);
     bool outermost = catalog->depth == 0;
-    struct table_entry *known = outermost ? table_find(&catalog->tables, table) : NULL;
-    struct buffer columns = {0};
+    struct table_entry *known = outermost ? table_find(&catalog->tables, table) : nullptr;
+    struct buffer columns = {};
 
     if (known) {
         add_columns(inference, CONTAINER_OF(known, struct listing, entry)->columns);

@@ -58,8 +58,8 @@ struct chore {
 
 /* For the link. */
 void chore_copy(struct chore *chore, enum dialect dialect, const struct request *request);
-MUST_CHECK bool chore_begin(struct chore *chore, struct error *error);
-MUST_CHECK bool chore_finish(struct chore *chore, struct error *error);
+[[nodiscard]] bool chore_begin(struct chore *chore, struct error *error);
+[[nodiscard]] bool chore_finish(struct chore *chore, struct error *error);
 /* Frees what an unusually large request or value took. */
 void chore_trim(struct chore *chore);
 /* Empties a buffer, and keeps its memory unless that is large. */
@@ -67,13 +67,13 @@ void chore_recycle(struct buffer *buffer);
 void chore_clear(struct chore *chore);
 
 /* For the driver, in this order. The first needs the `peer`s, and gives a Describe only NULLs. */
-MUST_CHECK bool chore_read_parameters(struct chore *chore, struct error *error);
-MUST_CHECK bool chore_set_width(struct chore *chore, size_t width, struct error *error);
+[[nodiscard]] bool chore_read_parameters(struct chore *chore, struct error *error);
+[[nodiscard]] bool chore_set_width(struct chore *chore, size_t width, struct error *error);
 /* The columns' names are borrowed until the last row. */
 void chore_describe(struct chore *chore);
 bool chore_wants_row(const struct chore *chore);
 /* May wait for the client. Fails if the request has been abandoned. */
-MUST_CHECK bool chore_put_row(struct chore *chore, struct error *error);
+[[nodiscard]] bool chore_put_row(struct chore *chore, struct error *error);
 
 /* Sets one value of the row to the text form of a bytea. */
 void chore_set_bytes(struct chore *chore, size_t index, struct slice bytes);

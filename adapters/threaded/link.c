@@ -22,7 +22,7 @@ static void hand_over(struct threaded_link *link, bool last, const struct error 
     chunk->replies = link->chore.out;
     link->chore.out = emptied;
     chunk->last = last;
-    chunk->failed = error != NULL;
+    chunk->failed = error != nullptr;
     if (error)
         chunk->error = *error;
     link->handed = true;
@@ -35,7 +35,7 @@ static void hand_over(struct threaded_link *link, bool last, const struct error 
 bool threaded_flush(struct threaded_link *link)
 {
     link->chore.flushed = true;
-    hand_over(link, false, NULL);
+    hand_over(link, false, nullptr);
     return !link->abandoned;
 }
 
@@ -50,7 +50,7 @@ static void work(struct threaded_link *link)
     if (!answered)
         buffer_reset(&chore->out);
     chore_trim(chore);
-    hand_over(link, true, answered ? NULL : &error);
+    hand_over(link, true, answered ? nullptr : &error);
     link->driver->rest(link);
 }
 
@@ -79,7 +79,7 @@ static void *serve(void *link)
 {
     while (await_work(link))
         work(link);
-    return NULL;
+    return nullptr;
 }
 
 static void enter_turn(struct threaded_link *link, enum turn turn)
@@ -110,7 +110,7 @@ static void conclude(struct threaded_link *link)
         request_reply_error(link->request, &chunk->error);
     /* That reply may have abandoned it. */
     struct request *request = link->request;
-    link->request = NULL;
+    link->request = nullptr;
     if (request && repeatable)
         host->returned(&link->link, request, &chunk->error);
     else if (request)
@@ -147,13 +147,13 @@ static void deliver(struct task *task)
 
 bool threaded_start(struct threaded_link *link, const struct driver *driver, struct error *error)
 {
-    pthread_mutex_init(&link->lock, NULL);
-    pthread_cond_init(&link->wake, NULL);
+    pthread_mutex_init(&link->lock, nullptr);
+    pthread_cond_init(&link->wake, nullptr);
     link->delivery.run = deliver;
     link->driver = driver;
     if (thread_start(&link->thread, STACK_BYTES, serve, link))
         return true;
-    link->driver = NULL;
+    link->driver = nullptr;
     return error_set(error, SQLSTATE_OUT_OF_MEMORY, "could not start a thread for the source");
 }
 
@@ -162,7 +162,7 @@ void threaded_stop(struct threaded_link *link)
     if (!link->driver)
         return;
     enter_turn(link, TURN_CLOSING);
-    pthread_join(link->thread, NULL);
+    pthread_join(link->thread, nullptr);
     pthread_cond_destroy(&link->wake);
     pthread_mutex_destroy(&link->lock);
     chore_clear(&link->chore);
@@ -170,15 +170,13 @@ void threaded_stop(struct threaded_link *link)
 }
 
 /* An idle link has no events, and a submitted request starts at once. */
-bool threaded_attach(struct link *link)
+bool threaded_attach(struct link *)
 {
-    (void)link;
     return true;
 }
 
-void threaded_ignore(struct link *link)
+void threaded_ignore(struct link *)
 {
-    (void)link;
 }
 
 void threaded_submit(struct link *link, struct request *request)
@@ -193,12 +191,11 @@ void threaded_submit(struct link *link, struct request *request)
     enter_turn(threaded, TURN_WORKING);
 }
 
-void threaded_abandon(struct link *link, struct request *request)
+void threaded_abandon(struct link *link, struct request *)
 {
     struct threaded_link *threaded = link_of(link);
 
-    (void)request;
-    threaded->request = NULL;
+    threaded->request = nullptr;
     threaded->abandoned = true;
     /* Under the lock, the interruption falls within this chore and no later one. */
     pthread_mutex_lock(&threaded->lock);

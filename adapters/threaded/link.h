@@ -53,8 +53,8 @@ struct threaded_link {
 };
 
 /* Starts the thread of a zeroed link. */
-MUST_CHECK bool threaded_start(struct threaded_link *link, const struct driver *driver,
-                               struct error *error);
+[[nodiscard]] bool threaded_start(struct threaded_link *link, const struct driver *driver,
+                                  struct error *error);
 /* Ends the thread, if it was started, and frees all but the link itself. */
 void threaded_stop(struct threaded_link *link);
 

@@ -38,7 +38,7 @@ void plans_clear(struct plans *plans)
 {
     RING_EACH (node, &plans->recent)
         forget(plans, node);
-    table_clear(&plans->table, NULL);
+    table_clear(&plans->table, nullptr);
     catalog_clear(&plans->catalog);
 }
 
@@ -62,7 +62,7 @@ static struct plan *make_plan(struct plans *plans, struct chore *chore, struct s
     struct plan *plan = calloc(1, sizeof *plan);
 
     if (!plan)
-        return NULL;
+        return nullptr;
     buffer_put(&plan->key, key);
     bool inferred = infer_query(scanner_on(chore->dialect, chore->text), &plans->catalog.schema,
                                 chore->types, chore->parameter_count, &plan->shapes);
@@ -70,7 +70,7 @@ static struct plan *make_plan(struct plans *plans, struct chore *chore, struct s
     if (!inferred || plan->key.failed || plan->types.failed ||
         !table_add(&plans->table, &plan->entry, buffer_slice(&plan->key))) {
         free_plan(plan);
-        return NULL;
+        return nullptr;
     }
     ring_init(&plan->recent);
     plans->bytes += key.size;
@@ -80,7 +80,7 @@ static struct plan *make_plan(struct plans *plans, struct chore *chore, struct s
 struct plan *plans_get(struct plans *plans, struct chore *chore, struct error *error)
 {
     struct buffer *key = &chore->scratch;
-    struct plan *plan = NULL;
+    struct plan *plan = nullptr;
 
     buffer_reset(key);
     buffer_put_string(key, chore->text);
@@ -92,7 +92,7 @@ struct plan *plans_get(struct plans *plans, struct chore *chore, struct error *e
     }
     if (!plan) {
         error_no_memory(error);
-        return NULL;
+        return nullptr;
     }
     ring_append(&plans->recent, &plan->recent);
     memcpy(chore->types, buffer_slice(&plan->types).data, buffer_size(&plan->types));

@@ -39,23 +39,22 @@ static void replace(struct json_object **place, struct json_object *taken)
 static void forget_server(struct dialogue *dialogue)
 {
     free(dialogue->session);
-    dialogue->session = NULL;
-    dialogue->version = NULL;
+    dialogue->session = nullptr;
+    dialogue->version = nullptr;
     dialogue->trusted_until = 0;
     dialogue->state = DIALOGUE_DISCOVERING;
 }
 
 static bool start_listing(struct dialogue *dialogue)
 {
-    replace(&dialogue->cursor, NULL);
+    replace(&dialogue->cursor, nullptr);
     dialogue->pages = 0;
     dialogue->state = DIALOGUE_LISTING;
     return true;
 }
 
-static void put_initialize(const struct dialogue *dialogue, struct buffer *out)
+static void put_initialize(const struct dialogue *, struct buffer *out)
 {
-    (void)dialogue;
     buffer_printf(out, "\"protocolVersion\":\"%s\",\"capabilities\":{},\"clientInfo\":" CLIENT_INFO,
                   legacy_versions[0]);
 }
@@ -162,13 +161,13 @@ static bool read_page(struct dialogue *dialogue, const struct dialogue_reply *re
                       struct error *error)
 {
     struct json_object *page = result_of(dialogue, reply, error);
-    struct json_object *tool = NULL;
+    struct json_object *tool = nullptr;
 
     if (!page || !tool_find(page, dialogue->tool_name, &tool, error))
         return false;
     if (!tool)
         return turn_page(dialogue, page, error);
-    if (dialogue_is_modern(dialogue) && !tool_add_headers(tool, NULL, NULL, error))
+    if (dialogue_is_modern(dialogue) && !tool_add_headers(tool, nullptr, nullptr, error))
         return false;
     replace(&dialogue->tool, json_object_get(tool));
     dialogue->trusted_until = reply->now + trust_ms(page) * 1000;
@@ -185,10 +184,8 @@ static bool read_output(struct dialogue *dialogue, const struct dialogue_reply *
     return result && tool_output(result, &dialogue->output, error);
 }
 
-static bool read_farewell(struct dialogue *dialogue, const struct dialogue_reply *reply,
-                          struct error *error)
+static bool read_farewell(struct dialogue *dialogue, const struct dialogue_reply *, struct error *)
 {
-    (void)reply, (void)error;
     dialogue->state = dialogue->state == DIALOGUE_CANCELLING ? DIALOGUE_LEAVING : DIALOGUE_DONE;
     return true;
 }
@@ -200,13 +197,13 @@ static const struct step {
     bool (*read)(struct dialogue *dialogue, const struct dialogue_reply *reply,
                  struct error *error);
 } steps[DIALOGUE_DONE + 1] = {
-    [DIALOGUE_DISCOVERING] = {"server/discover", true, NULL, read_discovery},
+    [DIALOGUE_DISCOVERING] = {"server/discover", true, nullptr, read_discovery},
     [DIALOGUE_INITIALIZING] = {"initialize", true, put_initialize, read_initialization},
-    [DIALOGUE_ANNOUNCING] = {"notifications/initialized", false, NULL, read_acknowledgement},
+    [DIALOGUE_ANNOUNCING] = {"notifications/initialized", false, nullptr, read_acknowledgement},
     [DIALOGUE_LISTING] = {"tools/list", true, put_cursor, read_page},
     [DIALOGUE_CALLING] = {"tools/call", true, put_call, read_output},
     [DIALOGUE_CANCELLING] = {"notifications/cancelled", false, put_cancel, read_farewell},
-    [DIALOGUE_LEAVING] = {NULL, false, NULL, read_farewell},
+    [DIALOGUE_LEAVING] = {nullptr, false, nullptr, read_farewell},
 };
 
 static struct json_object *result_of(const struct dialogue *dialogue,
@@ -215,7 +212,7 @@ static struct json_object *result_of(const struct dialogue *dialogue,
     if (status_has_answer(reply->status))
         return rpc_result(reply->response, steps[dialogue->state].method, error);
     status_fail(reply->status, error);
-    return NULL;
+    return nullptr;
 }
 
 bool dialogue_awaits_response(const struct dialogue *dialogue)
@@ -242,7 +239,7 @@ bool dialogue_part(struct dialogue *dialogue, bool in_mid_request)
     bool cancels = in_mid_request && dialogue_awaits_response(dialogue);
 
     dialogue->state = cancels ? DIALOGUE_CANCELLING : DIALOGUE_LEAVING;
-    return dialogue->session != NULL;
+    return dialogue->session != nullptr;
 }
 
 static bool set_header(struct pairs *headers, const char *name, const char *value)
@@ -268,7 +265,7 @@ static bool add_routing(const struct dialogue *dialogue, struct pairs *headers, 
     if (dialogue->state != DIALOGUE_CALLING)
         return true;
 
-    struct buffer name = {0};
+    struct buffer name = {};
     header_put_wrapped(&name, slice_of(dialogue->tool_name));
     bool named = !name.failed && pairs_set(headers, SLICE("Mcp-Name"), buffer_slice(&name));
     buffer_clear(&name);
@@ -278,7 +275,7 @@ static bool add_routing(const struct dialogue *dialogue, struct pairs *headers, 
 
 static void put_message(struct dialogue *dialogue, const struct step *step, struct buffer *body)
 {
-    struct buffer members = {0};
+    struct buffer members = {};
 
     if (step->put_parameters)
         step->put_parameters(dialogue, &members);
@@ -325,14 +322,14 @@ bool dialogue_read(struct dialogue *dialogue, const struct dialogue_reply *reply
 
 void dialogue_end(struct dialogue *dialogue)
 {
-    replace(&dialogue->arguments, NULL);
-    replace(&dialogue->cursor, NULL);
-    replace(&dialogue->output, NULL);
+    replace(&dialogue->arguments, nullptr);
+    replace(&dialogue->cursor, nullptr);
+    replace(&dialogue->output, nullptr);
 }
 
 void dialogue_clear(struct dialogue *dialogue)
 {
     dialogue_end(dialogue);
     forget_server(dialogue);
-    replace(&dialogue->tool, NULL);
+    replace(&dialogue->tool, nullptr);
 }

@@ -56,15 +56,15 @@ void dialogue_begin(struct dialogue *dialogue, struct json_object *arguments, in
 bool dialogue_part(struct dialogue *dialogue, bool in_mid_request);
 
 /* Writes the message of this state. It is a DELETE if the body stays empty, or else a POST. */
-MUST_CHECK bool dialogue_write(struct dialogue *dialogue, struct pairs *headers,
-                               struct buffer *body, struct error *error);
+[[nodiscard]] bool dialogue_write(struct dialogue *dialogue, struct pairs *headers,
+                                  struct buffer *body, struct error *error);
 
 /* Sets the headers that every exchange carries. Fails only without memory. */
-MUST_CHECK bool dialogue_add_headers(const struct dialogue *dialogue, struct pairs *headers);
+[[nodiscard]] bool dialogue_add_headers(const struct dialogue *dialogue, struct pairs *headers);
 
 /* Moves to the next state. */
-MUST_CHECK bool dialogue_read(struct dialogue *dialogue, const struct dialogue_reply *reply,
-                              struct error *error);
+[[nodiscard]] bool dialogue_read(struct dialogue *dialogue, const struct dialogue_reply *reply,
+                                 struct error *error);
 
 /* Whether the message of this state is a request, which has a JSON-RPC response. */
 bool dialogue_awaits_response(const struct dialogue *dialogue);

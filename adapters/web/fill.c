@@ -17,11 +17,11 @@ struct filling {
 struct json_object *fill_value(struct json_object *values, struct slice name, struct error *error)
 {
     char *key = slice_copy(name);
-    struct json_object *value = NULL;
+    struct json_object *value = nullptr;
 
     if (!key) {
         error_no_memory(error);
-        return NULL;
+        return nullptr;
     }
     json_object_object_get_ex(values, key, &value);
     free(key);
@@ -31,7 +31,7 @@ struct json_object *fill_value(struct json_object *values, struct slice name, st
         return value;
     error_set(error, SQLSTATE_BAD_PARAMETER, "there is no value for {%.*s}", SLICE_ARGS(name));
     error_hint(error, "Pass an argument of that name that is a string, a number or a boolean.");
-    return NULL;
+    return nullptr;
 }
 
 static struct json_object *take_value(struct filling *filling, struct slice name)
@@ -43,16 +43,16 @@ static struct json_object *take_value(struct filling *filling, struct slice name
         return value;
     error_set(filling->error, SQLSTATE_PAST_LIMIT, "request is larger than the limit of %d bytes",
               LIMIT_HELD_BYTES);
-    return NULL;
+    return nullptr;
 }
 
 /* Not a shared reference: the result may be released on another thread than the values. */
 static struct json_object *copy_value(struct filling *filling, struct slice name)
 {
     struct json_object *value = take_value(filling, name);
-    struct json_object *copy = NULL;
+    struct json_object *copy = nullptr;
 
-    if (value && json_object_deep_copy(value, &copy, NULL) < 0)
+    if (value && json_object_deep_copy(value, &copy, nullptr) < 0)
         error_no_memory(filling->error);
     return copy;
 }
@@ -60,7 +60,7 @@ static struct json_object *copy_value(struct filling *filling, struct slice name
 static bool put_text(struct filling *filling, struct buffer *out, struct slice template)
 {
     for (struct template_part part; template_next(&template, &part);) {
-        struct json_object *value = part.is_name ? take_value(filling, part.text) : NULL;
+        struct json_object *value = part.is_name ? take_value(filling, part.text) : nullptr;
         if (part.is_name && !value)
             return false;
         buffer_put(out, value ? exact_json_text(value) : part.text);
@@ -77,8 +77,8 @@ static struct json_object *fill_string(struct filling *filling, struct slice tem
     if (template_next(&rest, &part) && part.is_name && rest.size == 0)
         return copy_value(filling, part.text);
 
-    struct buffer text = {0};
-    struct json_object *string = NULL;
+    struct buffer text = {};
+    struct json_object *string = nullptr;
     if (put_text(filling, &text, template)) {
         string = json_object_new_string_len(buffer_slice(&text).data, (int)buffer_size(&text));
         if (!string)
@@ -88,12 +88,11 @@ static struct json_object *fill_string(struct filling *filling, struct slice tem
     return string;
 }
 
-static int visit(struct json_object *node, int flags, struct json_object *parent, const char *key,
+static int visit(struct json_object *node, int, struct json_object *parent, const char *key,
                  size_t *index, void *argument)
 {
     struct filling *filling = argument;
 
-    (void)flags;
     if (!json_object_is_type(node, json_type_string))
         return JSON_C_VISIT_RETURN_CONTINUE;
     struct json_object *filled = fill_string(filling, exact_json_text(node));
@@ -117,7 +116,7 @@ bool fill_json(const char *template, struct json_object *values, struct json_obj
 {
     struct filling filling = {.values = values, .error = error};
 
-    *result = NULL;
+    *result = nullptr;
     if (!exact_json_parse(slice_of(template), &filling.root, error))
         return false;
     if (json_c_visit(filling.root, 0, visit, &filling) < 0) {

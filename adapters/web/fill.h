@@ -10,5 +10,5 @@ struct json_object *fill_value(struct json_object *values, struct slice name, st
  * Parses JSON and fills its strings; keys are left alone. A string that is one hole and nothing
  * else takes the value's type. The result borrows nothing; release it with json_object_put().
  */
-MUST_CHECK bool fill_json(const char *template, struct json_object *values,
-                          struct json_object **result, struct error *error);
+[[nodiscard]] bool fill_json(const char *template, struct json_object *values,
+                             struct json_object **result, struct error *error);

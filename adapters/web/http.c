@@ -14,15 +14,15 @@ struct http_source {
 #define AT(member) offsetof(struct http_source, member)
 
 static const struct field fields[] = {
-    {"base_url", FIELD_TEXT, AT(site.url), NULL, "The address that every path is appended to.",
+    {"base_url", FIELD_TEXT, AT(site.url), nullptr, "The address that every path is appended to.",
      .required = true},
-    {"headers", FIELD_SECRET_MAP, AT(site.headers), NULL, "Headers to send with every request."},
+    {"headers", FIELD_SECRET_MAP, AT(site.headers), nullptr, "Headers to send with every request."},
     {"timeout", FIELD_SECONDS, AT(site.source.timeout_ms), "5", "How long a lookup may take.",
      .least = 1, .most = 300000},
-    {"ca_file", FIELD_FILE, AT(site.ca_file), NULL,
+    {"ca_file", FIELD_FILE, AT(site.ca_file), nullptr,
      "The certificate authorities to trust in place of the system's."},
-    {"post_paths", FIELD_LIST, AT(post_paths), NULL, "The only paths that a check may POST to."},
-    {0},
+    {"post_paths", FIELD_LIST, AT(post_paths), nullptr, "The only paths that a check may POST to."},
+    {},
 };
 
 static const struct http_source *settings_of(const struct source *source)
@@ -79,7 +79,7 @@ static bool put_url(struct buffer *url, const struct site *site, const struct lo
 
 static bool put_body(struct buffer *body, const struct lookup *lookup, struct error *error)
 {
-    struct json_object *filled = NULL;
+    struct json_object *filled = nullptr;
 
     if (!lookup->body)
         return true;
@@ -92,7 +92,7 @@ static bool put_body(struct buffer *body, const struct lookup *lookup, struct er
 
 static bool send_request(struct web_link *link, struct http_exchange exchange, struct error *error)
 {
-    struct pairs headers = {0};
+    struct pairs headers = {};
     bool listed = pairs_set(&headers, SLICE("Accept"), SLICE("application/json")) &&
                   (!exchange.body.data ||
                    pairs_set(&headers, SLICE("Content-Type"), SLICE("application/json")));
@@ -106,8 +106,8 @@ static bool send_request(struct web_link *link, struct http_exchange exchange, s
 static bool ask(struct web_link *link, const struct lookup *lookup, struct error *error)
 {
     const struct http_source *http = settings_of(link->link.source);
-    struct buffer url = {0};
-    struct buffer body = {0};
+    struct buffer url = {};
+    struct buffer body = {};
     bool sent = put_url(&url, &http->site, lookup, error) && check_method(http, lookup, error) &&
                 put_body(&body, lookup, error);
 
@@ -135,11 +135,11 @@ static bool read_reply(const struct transfer *transfer, struct json_object **rep
 
 static void digest(struct web_link *link)
 {
-    struct json_object *reply = NULL;
+    struct json_object *reply = nullptr;
 
     if (link->absent && link->transfer.state == TRANSFER_COMPLETE) {
-        link->choice.path = NULL;
-        web_link_answer(link, NULL);
+        link->choice.path = nullptr;
+        web_link_answer(link, nullptr);
     } else if (read_reply(&link->transfer, &reply, &link->error)) {
         web_link_answer(link, reply);
     } else {
@@ -154,9 +154,8 @@ static struct link *open_link(struct source *source, struct error *error)
     return web_link_new(source, &protocol, error);
 }
 
-static bool ask_head(struct web_link *link, const struct lookup *lookup, struct error *error)
+static bool ask_head(struct web_link *link, const struct lookup *, struct error *error)
 {
-    (void)lookup;
     return send_request(link, (struct http_exchange){"HEAD", link->transfer.site->url}, error);
 }
 

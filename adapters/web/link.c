@@ -62,7 +62,7 @@ static void deliver(struct web_link *link)
     }
     if (link->stage != WEB_ANSWERING)
         return;
-    link->request = NULL;
+    link->request = nullptr;
     link->link.host->finished(&link->link, request);
     leave_busy(link);
 }
@@ -141,11 +141,10 @@ static void ask(struct web_link *link, const struct lookup *lookup)
     conclude(link);
 }
 
-static void on_overdue(evutil_socket_t fd, short what, void *argument)
+static void on_overdue(evutil_socket_t, short, void *argument)
 {
     struct web_link *link = argument;
 
-    (void)fd, (void)what;
     if (link->stage != WEB_ASKING)
         return;
     error_set(&link->error, SQLSTATE_CANCELED, "server did not answer in time");
@@ -165,7 +164,7 @@ bool web_link_ask_alone(struct web_link *link, int timeout_ms, struct error *err
     adapter->attach(&link->link);
     evtimer_assign(&deadline, loop_base(loop), on_overdue, link);
     timer_start(&deadline, timeout_ms);
-    for (ask(link, NULL); link->stage == WEB_ASKING;)
+    for (ask(link, nullptr); link->stage == WEB_ASKING;)
         event_base_loop(loop_base(loop), EVLOOP_ONCE);
     event_del(&deadline);
     adapter->detach(&link->link);
@@ -181,7 +180,7 @@ struct link *web_link_new(struct source *source, const struct web_protocol *prot
 
     if (!link) {
         error_no_memory(error);
-        return NULL;
+        return nullptr;
     }
     link->link.source = source;
     link->protocol = protocol;
@@ -221,7 +220,7 @@ void web_link_submit(struct link *base, struct request *request)
     buffer_reset(&link->select);
     buffer_put_string(&link->select, slice_of(select));
     link->choice = (struct record_choice){
-        .path = select ? buffer_slice(&link->select).data : NULL,
+        .path = select ? buffer_slice(&link->select).data : nullptr,
         .binary = bind_is_binary(request->bind.result_formats, 0),
         .row_limit = request->row_limit,
     };
@@ -246,7 +245,7 @@ void web_link_abandon(struct link *base, struct request *request)
 
     if (link->request != request)
         return;
-    link->request = NULL;
+    link->request = nullptr;
     if (link->stage == WEB_DIGESTING)
         return;
     link->stage = WEB_ABANDONED;

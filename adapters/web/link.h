@@ -59,7 +59,7 @@ void web_link_answer(struct web_link *link, struct json_object *reply);
 void web_link_fail(struct web_link *link);
 
 /* Asks without a lookup and waits for the outcome, on a link that is not attached. */
-MUST_CHECK bool web_link_ask_alone(struct web_link *link, int timeout_ms, struct error *error);
+[[nodiscard]] bool web_link_ask_alone(struct web_link *link, int timeout_ms, struct error *error);
 
 /* The rest are as in `struct adapter`. */
 struct link *web_link_new(struct source *source, const struct web_protocol *protocol,

@@ -24,20 +24,20 @@ struct mcp_source {
 #define AT(member) offsetof(struct mcp_source, member)
 
 static const struct field fields[] = {
-    {"endpoint", FIELD_TEXT, AT(site.url), NULL, "The server's Streamable HTTP address.",
+    {"endpoint", FIELD_TEXT, AT(site.url), nullptr, "The server's Streamable HTTP address.",
      .required = true},
-    {"headers", FIELD_SECRET_MAP, AT(site.headers), NULL, "Headers to send with every request."},
-    {"tool", FIELD_TEXT, AT(tool), NULL, "The tool to call, which must have readOnlyHint.",
+    {"headers", FIELD_SECRET_MAP, AT(site.headers), nullptr, "Headers to send with every request."},
+    {"tool", FIELD_TEXT, AT(tool), nullptr, "The tool to call, which must have readOnlyHint.",
      .required = true},
-    {"arguments", FIELD_JSON, AT(arguments), NULL,
+    {"arguments", FIELD_JSON, AT(arguments), nullptr,
      "The tool's arguments, whose strings may have {name} templates."},
-    {"select", FIELD_TEXT, AT(select), NULL,
+    {"select", FIELD_TEXT, AT(select), nullptr,
      "The dotted path to the records in the tool's output."},
     {"timeout", FIELD_SECONDS, AT(site.source.timeout_ms), "10", "How long a lookup may take.",
      .least = 1, .most = 300000},
-    {"ca_file", FIELD_FILE, AT(site.ca_file), NULL,
+    {"ca_file", FIELD_FILE, AT(site.ca_file), nullptr,
      "The certificate authorities to trust in place of the system's."},
-    {0},
+    {},
 };
 
 struct mcp_link {
@@ -75,11 +75,11 @@ static bool prepare(struct source *source, struct error *error)
 {
     static const char *const reserved[] = {
         "Accept",   "Content-Type",         "Last-Event-ID",  "Mcp-Method",
-        "Mcp-Name", "MCP-Protocol-Version", "Mcp-Session-Id", NULL,
+        "Mcp-Name", "MCP-Protocol-Version", "Mcp-Session-Id", nullptr,
     };
     static const struct site_rules rules = {"endpoint", true, reserved};
     const struct mcp_source *mcp = settings_of(source);
-    struct json_object *arguments = NULL;
+    struct json_object *arguments = nullptr;
     bool is_map = exact_json_parse(slice_of(arguments_of(mcp)), &arguments, error) &&
                   json_object_is_type(arguments, json_type_object);
 
@@ -95,15 +95,15 @@ static void forget_reply(struct mcp_link *link)
     sse_clear(&link->events);
     json_object_put(link->response);
     json_object_put(link->question);
-    link->response = link->question = NULL;
+    link->response = link->question = nullptr;
     link->interrupted = false;
 }
 
 static bool send_next(struct web_link *web, struct error *error)
 {
     struct mcp_link *link = mcp_link_of(&web->link);
-    struct pairs headers = {0};
-    struct buffer body = {0};
+    struct pairs headers = {};
+    struct buffer body = {};
 
     forget_reply(link);
     bool sent = dialogue_write(&link->dialogue, &headers, &body, error);
@@ -121,7 +121,7 @@ static bool send_next(struct web_link *web, struct error *error)
 
 static bool resume_stream(struct mcp_link *link, struct error *error)
 {
-    struct pairs headers = {0};
+    struct pairs headers = {};
     int retry_ms = link->events.retry_ms;
     const struct http_exchange exchange = {
         "GET", link->web.transfer.site->url, &headers,
@@ -156,13 +156,12 @@ static void answer_question(struct mcp_link *link)
     if (dialogue_add_headers(&link->dialogue, &link->owed_headers))
         rpc_put_response(&link->owed, link->question);
     json_object_put(link->question);
-    link->question = NULL;
+    link->question = nullptr;
     send_owed(&link->courier);
 }
 
-static bool vet(const struct source *source, const struct lookup *lookup, struct error *error)
+static bool vet(const struct source *, const struct lookup *lookup, struct error *error)
 {
-    (void)source;
     if (!lookup->path && !lookup->post && !lookup->body)
         return true;
     error_set(error, SQLSTATE_BAD_PARAMETER, "an MCP source takes no path, method or body");
@@ -172,7 +171,7 @@ static bool vet(const struct source *source, const struct lookup *lookup, struct
 static bool ask(struct web_link *web, const struct lookup *lookup, struct error *error)
 {
     const struct mcp_source *mcp = settings_of(web->link.source);
-    struct json_object *arguments = NULL;
+    struct json_object *arguments = nullptr;
 
     if (lookup && !vet(web->link.source, lookup, error))
         return false;
@@ -186,7 +185,7 @@ static bool ask(struct web_link *web, const struct lookup *lookup, struct error 
 
 static bool take_message(struct mcp_link *link, struct slice text, struct error *error)
 {
-    struct json_object *message = NULL;
+    struct json_object *message = nullptr;
 
     /* Whatever a server makes of the first request, all it tells us is that it is not modern. */
     if (!records_parse(text, &message, error))
@@ -322,9 +321,8 @@ static void detach(struct link *base)
     web_link_detach(base);
 }
 
-static bool ask_farewell(struct web_link *web, const struct lookup *lookup, struct error *error)
+static bool ask_farewell(struct web_link *web, const struct lookup *, struct error *error)
 {
-    (void)lookup;
     return send_next(web, error);
 }
 

@@ -94,7 +94,7 @@ static struct slice decode_fully(struct slice text, char *room)
         if (text.size == size)
             return text;
     }
-    return (struct slice){0};
+    return (struct slice){};
 }
 
 /* Some servers first drop a segment's ";parameters", or the blanks round it. */
@@ -201,7 +201,7 @@ static const char *value_fault(struct slice value, enum place place)
     /* Escaping is not enough: many servers decode %2F before they choose a route. */
     if (place == PLACE_SEGMENT && has_one_of(value, "/"))
         return "cannot contain \"/\" where it stands in a path segment";
-    return NULL;
+    return nullptr;
 }
 
 static bool put_value(struct buffer *out, struct slice name, struct json_object *values,

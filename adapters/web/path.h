@@ -9,11 +9,11 @@ enum {
 };
 
 /* Whether a template stays under base_url, as far as can be told without its values. */
-MUST_CHECK bool path_check(struct slice template, struct error *error);
+[[nodiscard]] bool path_check(struct slice template, struct error *error);
 
 /* Checks a template, and appends it with its values escaped. The result starts with "/". */
-MUST_CHECK bool path_fill(struct buffer *out, struct slice template, struct json_object *values,
-                          struct error *error);
+[[nodiscard]] bool path_fill(struct buffer *out, struct slice template, struct json_object *values,
+                             struct error *error);
 
 /* Whether two templates differ only in the names of their holes, or by a leading "/". */
 bool path_same_shape(struct slice a, struct slice b);

@@ -32,7 +32,7 @@ static bool put_rows(struct buffer *out, struct json_object *selected,
                      const struct record_choice *choice, struct error *error)
 {
     bool many = json_object_is_type(selected, json_type_array);
-    size_t count = many ? json_object_array_length(selected) : selected != NULL;
+    size_t count = many ? json_object_array_length(selected) : selected != nullptr;
     bool suspended = choice->row_limit > 0 && choice->row_limit <= count;
 
     for (size_t i = 0; i < (suspended ? choice->row_limit : count); i++) {

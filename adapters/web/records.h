@@ -12,8 +12,9 @@ struct record_choice {
 };
 
 /* As exact_json_parse(), for text that a Source sent. */
-MUST_CHECK bool records_parse(struct slice text, struct json_object **reply, struct error *error);
+[[nodiscard]] bool records_parse(struct slice text, struct json_object **reply,
+                                 struct error *error);
 
 /* Appends a RowDescription, a DataRow for each record, and CommandComplete or PortalSuspended. */
-MUST_CHECK bool records_put(struct buffer *out, struct json_object *reply,
-                            const struct record_choice *choice, struct error *error);
+[[nodiscard]] bool records_put(struct buffer *out, struct json_object *reply,
+                               const struct record_choice *choice, struct error *error);

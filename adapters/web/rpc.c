@@ -12,7 +12,7 @@ enum {
 struct json_object *rpc_member(struct json_object *object, const char *key, enum json_type type)
 {
     struct json_object *member = json_object_object_get(object, key);
-    return json_object_is_type(member, type) ? member : NULL;
+    return json_object_is_type(member, type) ? member : nullptr;
 }
 
 struct slice rpc_text(struct json_object *object, const char *key)
@@ -85,6 +85,6 @@ struct json_object *rpc_result(struct json_object *response, const char *method,
                                struct error *error)
 {
     if (!check_response(response, method, error))
-        return NULL;
+        return nullptr;
     return json_object_object_get(response, "result");
 }

@@ -5,7 +5,7 @@
 #include <curl/curl.h>
 
 static const char *const framing_headers[] = {
-    "Connection", "Content-Length", "Expect", "Transfer-Encoding", "Upgrade", NULL,
+    "Connection", "Content-Length", "Expect", "Transfer-Encoding", "Upgrade", nullptr,
 };
 
 static CURLUcode parse_url(const char *text)
@@ -40,7 +40,7 @@ static const char *url_fault(const struct site *site, const struct site_rules *r
     CURLUcode code = parse_url(site->url);
     if (code == CURLUE_USER_NOT_ALLOWED)
         return "credentials belong in headers";
-    return code == CURLUE_OK ? NULL : curl_url_strerror(code);
+    return code == CURLUE_OK ? nullptr : curl_url_strerror(code);
 }
 
 static bool check_header(const struct pair *header, const struct site_rules *rules,

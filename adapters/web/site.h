@@ -16,5 +16,5 @@ struct site_rules {
     const char *const *reserved; /* headers that the adapter sets itself; NULL-terminated */
 };
 
-MUST_CHECK bool site_check(const struct site *site, const struct site_rules *rules,
-                           struct error *error);
+[[nodiscard]] bool site_check(const struct site *site, const struct site_rules *rules,
+                              struct error *error);

@@ -21,7 +21,7 @@ struct sse {
  * Consumes `input` up to the end of the next message that has data, or all of it. Invalid means
  * that memory ran out.
  */
-MUST_CHECK enum decoded sse_next(struct sse *sse, struct slice *input);
+[[nodiscard]] enum decoded sse_next(struct sse *sse, struct slice *input);
 
 /* Drops an unfinished event, before the stream is resumed. Keeps `last_id` and `retry_ms`. */
 void sse_interrupt(struct sse *sse);

@@ -19,7 +19,7 @@ static const struct meaning *meaning_of(int status)
         if (status >= meanings[i].least && status <= meanings[i].most)
             return &meanings[i];
     }
-    return NULL;
+    return nullptr;
 }
 
 bool status_has_answer(int status)
@@ -29,7 +29,7 @@ bool status_has_answer(int status)
 
 bool status_is_general(int status)
 {
-    return meaning_of(status) != NULL;
+    return meaning_of(status) != nullptr;
 }
 
 bool status_fail(int status, struct error *error)

@@ -39,7 +39,7 @@ bool tool_find(struct json_object *page, const char *name, struct json_object **
 {
     struct json_object *tools = rpc_member(page, "tools", json_type_array);
 
-    *tool = NULL;
+    *tool = nullptr;
     if (!tools)
         return error_set(error, SQLSTATE_BAD_DATA, "result of tools/list has no list of tools");
     for (size_t i = 0; i < json_object_array_length(tools); i++) {
@@ -79,8 +79,8 @@ static bool declare(struct survey *survey, struct json_object *schema)
 
 static bool mirror(struct survey *survey, struct slice suffix, struct json_object *argument)
 {
-    struct buffer name = {0};
-    struct buffer value = {0};
+    struct buffer name = {};
+    struct buffer value = {};
     struct slice text = exact_json_text(argument);
 
     if (text.size > MOST_HEADER_BYTES)
@@ -100,7 +100,7 @@ static bool mirror(struct survey *survey, struct slice suffix, struct json_objec
 static bool hides_mark(const char *keyword, struct json_object *part)
 {
     static const char *const data[] = {"const", "default", "enum", "examples"};
-    bool found = rpc_text(part, MARK).data != NULL;
+    bool found = rpc_text(part, MARK).data != nullptr;
 
     for (size_t i = 0; i < COUNT_OF(data); i++) {
         if (strcmp(keyword, data[i]) == 0)
@@ -134,7 +134,7 @@ static bool survey_schema(struct survey *survey, struct json_object *schema,
         return true;
     if (!check_keywords(survey, schema))
         return false;
-    if (json_object_object_get_ex(schema, MARK, NULL) &&
+    if (json_object_object_get_ex(schema, MARK, nullptr) &&
         (!declare(survey, schema) ||
          (argument && !mirror(survey, rpc_text(schema, MARK), argument))))
         return false;
@@ -162,16 +162,16 @@ static struct slice lone_text(struct json_object *result)
     struct json_object *content = rpc_member(result, "content", json_type_array);
 
     if (!content || json_object_array_length(content) != 1)
-        return (struct slice){0};
+        return (struct slice){};
     struct json_object *block = json_object_array_get_idx(content, 0);
-    return slice_is(rpc_text(block, "type"), "text") ? rpc_text(block, "text") : (struct slice){0};
+    return slice_is(rpc_text(block, "type"), "text") ? rpc_text(block, "text") : (struct slice){};
 }
 
 bool tool_output(struct json_object *result, struct json_object **output, struct error *error)
 {
     struct json_object *failed = json_object_object_get(result, "isError");
 
-    *output = NULL;
+    *output = nullptr;
     if (failed &&
         (!json_object_is_type(failed, json_type_boolean) || json_object_get_boolean(failed)))
         return error_set(error, SQLSTATE_SOURCE_FAILED, "tool reported an error");

@@ -8,13 +8,13 @@
  * Looks through one page of tools/list. `tool` is borrowed from it, and NULL if this page lacks
  * the name. Fails for a tool that may not be called.
  */
-MUST_CHECK bool tool_find(struct json_object *page, const char *name, struct json_object **tool,
-                          struct error *error);
+[[nodiscard]] bool tool_find(struct json_object *page, const char *name, struct json_object **tool,
+                             struct error *error);
 
 /* Sets the Mcp-Param headers that the tool's schema asks for. `arguments` may be NULL. */
-MUST_CHECK bool tool_add_headers(struct json_object *tool, struct json_object *arguments,
-                                 struct pairs *headers, struct error *error);
+[[nodiscard]] bool tool_add_headers(struct json_object *tool, struct json_object *arguments,
+                                    struct pairs *headers, struct error *error);
 
 /* The JSON in the result of tools/call. Release it with json_object_put(). */
-MUST_CHECK bool tool_output(struct json_object *result, struct json_object **output,
-                            struct error *error);
+[[nodiscard]] bool tool_output(struct json_object *result, struct json_object **output,
+                               struct error *error);

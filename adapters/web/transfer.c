@@ -20,7 +20,7 @@ struct watch {
 };
 
 /* libcurl overlooks some failed allocations: it may send a URL without its query, for one. */
-static _Thread_local bool starved;
+static thread_local bool starved;
 
 static void *noted(void *memory)
 {
@@ -83,11 +83,10 @@ static void on_ready(evutil_socket_t fd, short what, void *argument)
         transfer->progressed(transfer);
 }
 
-static void on_lingered(evutil_socket_t fd, short what, void *argument)
+static void on_lingered(evutil_socket_t, short, void *argument)
 {
     struct transfer *transfer = argument;
 
-    (void)fd, (void)what;
     end(transfer, CURLE_OK);
     transfer->progressed(transfer);
 }
@@ -97,7 +96,7 @@ static void start_watch(struct transfer *transfer, struct watch *watch)
 {
     event_assign(&watch->event, loop_base(transfer->loop), watch->fd,
                  (short)(watch->what | EV_PERSIST), on_ready, transfer);
-    event_add(&watch->event, NULL);
+    event_add(&watch->event, nullptr);
 }
 
 static void forget_socket(struct transfer *transfer, curl_socket_t fd)
@@ -115,13 +114,12 @@ static void forget_socket(struct transfer *transfer, curl_socket_t fd)
     free(watch);
 }
 
-static int on_socket(CURL *easy, curl_socket_t fd, int wish, void *argument, void *unused)
+static int on_socket(CURL *, curl_socket_t fd, int wish, void *argument, void *)
 {
     struct transfer *transfer = argument;
 
-    (void)easy, (void)unused;
     forget_socket(transfer, fd);
-    struct watch *watch = wish == CURL_POLL_REMOVE ? NULL : noted_malloc(sizeof *watch);
+    struct watch *watch = wish == CURL_POLL_REMOVE ? nullptr : noted_malloc(sizeof *watch);
     if (!watch)
         return 0;
     int what = (wish & CURL_POLL_IN ? EV_READ : 0) | (wish & CURL_POLL_OUT ? EV_WRITE : 0);
@@ -132,11 +130,10 @@ static int on_socket(CURL *easy, curl_socket_t fd, int wish, void *argument, voi
     return 0;
 }
 
-static int on_timer_change(CURLM *multi, long milliseconds, void *argument)
+static int on_timer_change(CURLM *, long milliseconds, void *argument)
 {
     struct transfer *transfer = argument;
 
-    (void)multi;
     if (transfer->loop && milliseconds < 0)
         event_del(&transfer->timer);
     else if (transfer->loop)
@@ -144,12 +141,11 @@ static int on_timer_change(CURLM *multi, long milliseconds, void *argument)
     return 0;
 }
 
-static size_t on_header(char *line, size_t one, size_t size, void *argument)
+static size_t on_header(char *line, size_t, size_t size, void *argument)
 {
     struct transfer *transfer = argument;
     long status = 0;
 
-    (void)one;
     curl_easy_getinfo(transfer->easy, CURLINFO_RESPONSE_CODE, &status);
     transfer->status = (int)status;
     transfer->headers_ended |= status >= STATUS_OK && (line[0] == '\r' || line[0] == '\n');
@@ -158,11 +154,10 @@ static size_t on_header(char *line, size_t one, size_t size, void *argument)
 }
 
 /* libcurl's own limit counts bytes before they are decompressed, and only if they are announced. */
-static size_t on_body(char *bytes, size_t one, size_t size, void *argument)
+static size_t on_body(char *bytes, size_t, size_t size, void *argument)
 {
     struct transfer *transfer = argument;
 
-    (void)one;
     if (transfer->state == TRANSFER_LINGERING)
         return size;
     transfer->body_bytes += size;
@@ -187,7 +182,7 @@ void transfer_detach(struct transfer *transfer)
 {
     if (!transfer->loop)
         return;
-    transfer->loop = NULL;
+    transfer->loop = nullptr;
     event_del(&transfer->timer);
     event_del(&transfer->linger);
     for (struct watch *watch = transfer->watches; watch; watch = watch->next)
@@ -196,17 +191,18 @@ void transfer_detach(struct transfer *transfer)
 
 static bool add_header(struct transfer *transfer, const struct pair *header)
 {
-    struct buffer line = {0};
+    struct buffer line = {};
 
     /* To libcurl "Name:" means no such header, and "Name;" an empty one. */
     buffer_put(&line, slice_of(header->name));
     buffer_put(&line, *header->value ? SLICE(": ") : SLICE(";"));
     buffer_put_string(&line, slice_of(header->value));
-    struct curl_slist *list = line.failed ? NULL : curl_slist_append(transfer->headers, line.data);
+    struct curl_slist *list =
+        line.failed ? nullptr : curl_slist_append(transfer->headers, line.data);
     buffer_clear(&line);
     if (list)
         transfer->headers = list;
-    return list != NULL;
+    return list != nullptr;
 }
 
 static bool site_has_header(const struct site *site, const char *name)
@@ -223,8 +219,8 @@ static bool list_headers(struct transfer *transfer, const struct pairs *headers)
     const struct site *site = transfer->site;
 
     curl_slist_free_all(transfer->headers);
-    transfer->headers = curl_slist_append(NULL, "Expect:");
-    bool listed = transfer->headers != NULL;
+    transfer->headers = curl_slist_append(nullptr, "Expect:");
+    bool listed = transfer->headers != nullptr;
     for (size_t i = 0; listed && i < site->headers.count; i++)
         listed = add_header(transfer, &site->headers.items[i]);
     for (size_t i = 0; listed && i < headers->count; i++) {
@@ -260,7 +256,7 @@ static bool set_options(struct transfer *transfer, const struct http_exchange *e
     if (ca_file || curl_version_info(CURLVERSION_NOW)->capath)
         failed |= curl_easy_setopt(easy, CURLOPT_CAINFO, ca_file);
     if (ca_file)
-        failed |= curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
+        failed |= curl_easy_setopt(easy, CURLOPT_CAPATH, (char *)nullptr);
 
     failed |= curl_easy_setopt(easy, CURLOPT_USERAGENT, "groundwire/" GROUNDWIRE_VERSION);
     failed |= curl_easy_setopt(easy, CURLOPT_ACCEPT_ENCODING, "gzip");
@@ -285,7 +281,7 @@ static bool set_options(struct transfer *transfer, const struct http_exchange *e
     return !failed;
 }
 
-static void start_library(void)
+static void start_library()
 {
     curl_global_init_mem(CURL_GLOBAL_DEFAULT, noted_malloc, free, noted_realloc, noted_strdup,
                          noted_calloc);
@@ -374,10 +370,10 @@ bool transfer_fail(const struct transfer *transfer, struct error *error)
 
 struct slice transfer_header(const struct transfer *transfer, const char *name)
 {
-    struct curl_header *header = NULL;
+    struct curl_header *header = nullptr;
 
     if (curl_easy_header(transfer->easy, name, 0, CURLH_HEADER, -1, &header) != CURLHE_OK)
-        return (struct slice){0};
+        return (struct slice){};
     return slice_trim(slice_of(header->value));
 }
 

@@ -55,8 +55,8 @@ void transfer_attach(struct transfer *transfer, struct loop *loop);
 void transfer_detach(struct transfer *transfer);
 
 /* Starts an exchange, on an attached transfer that is not active. */
-MUST_CHECK bool transfer_start(struct transfer *transfer, const struct http_exchange *exchange,
-                               struct error *error);
+[[nodiscard]] bool transfer_start(struct transfer *transfer, const struct http_exchange *exchange,
+                                  struct error *error);
 
 /* Completes a running exchange shortly, even if the server never ends it. */
 void transfer_wind_down(struct transfer *transfer);

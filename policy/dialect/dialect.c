@@ -48,15 +48,15 @@ static const struct opening sqlite_openings[] = {
     {"EXPLAIN QUERY PLAN", STATEMENT_EXPLAIN, true},
     {"EXPLAIN", STATEMENT_EXPLAIN, true},
     {"PRAGMA", STATEMENT_QUERY},
-    {NULL},
+    {nullptr},
 };
 
 static const struct clause sqlite_clauses[] = {
     {"FOR UPDATE", DROP_LOCK}, {"INSERT", ONLY_READ}, {"UPDATE", ONLY_READ},
-    {"DELETE", ONLY_READ},     {"INTO", ONLY_READ},   {NULL},
+    {"DELETE", ONLY_READ},     {"INTO", ONLY_READ},   {nullptr},
 };
 
-static const char *const sqlite_functions[] = {"load_extension", "fts3_tokenizer", NULL};
+static const char *const sqlite_functions[] = {"load_extension", "fts3_tokenizer", nullptr};
 
 static const struct opening mysql_openings[] = {
     {"", STATEMENT_QUERY, true},
@@ -67,7 +67,7 @@ static const struct opening mysql_openings[] = {
     {"ANALYZE FORMAT = JSON", STATEMENT_EXPLAIN, true},
     {"ANALYZE SELECT", STATEMENT_EXPLAIN},
     {"ANALYZE WITH", STATEMENT_EXPLAIN},
-    {NULL},
+    {nullptr},
 };
 
 static const struct clause mysql_clauses[] = {
@@ -80,7 +80,7 @@ static const struct clause mysql_clauses[] = {
     {"REPLACE", ONLY_READ, true},
     {"UPDATE", ONLY_READ},
     {"DELETE", ONLY_READ},
-    {NULL},
+    {nullptr},
 };
 
 /* Built-ins, then those of the plug-ins and libraries that are commonly loaded. */
@@ -107,7 +107,7 @@ static const char *const mysql_functions[] = {
     "sys_exec",
     "sys_set",
     "version_tokens_*",
-    NULL,
+    nullptr,
 };
 
 static const struct grammar grammars[] = {
@@ -235,7 +235,7 @@ static bool is_doubtful(const struct lexeme *last, const struct lexeme *lexeme)
 
 static bool check_body(struct scanner scanner, struct error *error)
 {
-    struct lexeme last = {0};
+    struct lexeme last = {};
     bool qualified = false; /* by "name." with no space: even a reserved word is then a name */
 
     while (scanner.current.kind != LEXEME_END) {
@@ -331,7 +331,7 @@ void dialect_clear(struct statement *statement)
     free((void *)statement->native.text.data);
     free((void *)statement->native.placeholders);
     free((void *)statement->parameter_types);
-    statement->native = (struct native_query){0};
-    statement->parameter_types = NULL;
+    statement->native = (struct native_query){};
+    statement->parameter_types = nullptr;
     statement->parameter_count = 0;
 }

@@ -192,7 +192,7 @@ static void read_nested_source(struct inference *inference)
     if (!infer_descend(inference))
         return;
     if (infer_at_query(inference))
-        read_query(inference, 0, (struct scanner){0});
+        read_query(inference, 0, (struct scanner){});
     else
         read_sources(inference);
     copy_terms(inference, &inference->scope, &inference->results, first, 0);
@@ -273,7 +273,7 @@ static void read_select(struct inference *inference)
 
     size_t aliases = count_of(&inference->scope);
     copy_terms(inference, &inference->scope, &inference->results, first, 0);
-    assign(&inference->scope, aliases, TABLE_OF_ALIASES, (struct scanner){0});
+    assign(&inference->scope, aliases, TABLE_OF_ALIASES, (struct scanner){});
     term_read_until(inference, COMPOUNDS);
     pop_to(&inference->scope, scope);
 }
@@ -322,7 +322,7 @@ static void read_arm(struct inference *inference)
     } else if (infer_accept(inference, "VALUES")) {
         read_values(inference);
     } else if (infer_accept(inference, "(")) {
-        read_query(inference, 0, (struct scanner){0});
+        read_query(inference, 0, (struct scanner){});
         infer_take(inference);
     }
     term_read_until(inference, COMPOUNDS);
@@ -370,7 +370,7 @@ static void read_query(struct inference *inference, uint64_t common, struct scan
         read_arm(inference);
         merge_results(inference, first, arm);
     }
-    assign(&inference->results, first, common, (struct scanner){0});
+    assign(&inference->results, first, common, (struct scanner){});
     pop_to(&inference->common, outer);
     inference->depth--;
 }
@@ -380,7 +380,7 @@ struct term infer_subquery(struct inference *inference)
     size_t first = count_of(&inference->results);
     struct term term = {SHAPE_UNKNOWN};
 
-    read_query(inference, 0, (struct scanner){0});
+    read_query(inference, 0, (struct scanner){});
     if (count_of(&inference->results) > first)
         term.shape = term_at(&inference->results, first)->shape;
     pop_to(&inference->results, first);
@@ -392,7 +392,7 @@ bool infer_query(struct scanner text, struct schema *schema, struct parameter_ty
 {
     struct inference inference = {text, schema, parameters, parameter_count};
 
-    read_query(&inference, 0, (struct scanner){0});
+    read_query(&inference, 0, (struct scanner){});
     for (size_t i = 0; inference.steps <= MOST_STEPS && i < count_of(&inference.results); i++) {
         struct shape shape = term_at(&inference.results, i)->shape;
         if (shape.type == TYPE_VOID)

@@ -28,6 +28,6 @@ void infer_add_column(struct inference *inference, struct slice name, struct sha
  * Appends a `struct shape` to `shapes` for each column that it finds, and sets each parameter's
  * `peer`. Its work is bounded, whatever the text. Fails only without memory.
  */
-MUST_CHECK bool infer_query(struct scanner text, struct schema *schema,
-                            struct parameter_type *parameters, size_t parameter_count,
-                            struct buffer *shapes);
+[[nodiscard]] bool infer_query(struct scanner text, struct schema *schema,
+                               struct parameter_type *parameters, size_t parameter_count,
+                               struct buffer *shapes);

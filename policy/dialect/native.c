@@ -55,8 +55,8 @@ static bool read_integer(struct reading *reading, struct slice text)
 {
     if (!put_canonical(reading, text))
         return false;
-    *reading->value =
-        (struct native_value){NATIVE_INTEGER, .integer = strtoll(bytes_of(reading).data, NULL, 10)};
+    *reading->value = (struct native_value){
+        NATIVE_INTEGER, .integer = strtoll(bytes_of(reading).data, nullptr, 10)};
     return true;
 }
 
@@ -75,7 +75,7 @@ static bool read_real(struct reading *reading, struct slice text)
 {
     if (!put_canonical(reading, text))
         return false;
-    double real = strtod(bytes_of(reading).data, NULL);
+    double real = strtod(bytes_of(reading).data, nullptr);
     bool spelt_out = isalpha((unsigned char)bytes_of(reading).data[bytes_of(reading).size - 1]);
 
     if (spelt_out && reading->dialect == DIALECT_MYSQL)
@@ -114,7 +114,7 @@ static bool read_decimal(struct reading *reading, struct slice text)
     if (!check_exponent(text, reading->error) || !read_real(reading, text))
         return false;
     const char *digits = bytes_of(reading).data;
-    char *end = NULL;
+    char *end = nullptr;
 
     errno = 0;
     int64_t integer = strtoll(digits, &end, 10);
@@ -143,9 +143,8 @@ static bool read_instant(struct reading *reading, struct slice text)
     return put_canonical(reading, text);
 }
 
-static bool refuse_interval(struct reading *reading, struct slice text)
+static bool refuse_interval(struct reading *reading, struct slice)
 {
-    (void)text;
     error_set(reading->error, SQLSTATE_UNSUPPORTED, "this source has no interval type");
     return error_hint(reading->error, "Pass a number of seconds, or the time that results.");
 }

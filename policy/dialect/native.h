@@ -29,8 +29,8 @@ struct native_value {
  * Checks `text` against its type, and appends its bytes; for a number, its digits. A value that
  * the dialect cannot hold is an error. `text` must not point into `out`.
  */
-MUST_CHECK bool native_read(struct buffer *out, enum dialect dialect, uint32_t type,
-                            struct slice text, struct native_value *value, struct error *error);
+[[nodiscard]] bool native_read(struct buffer *out, enum dialect dialect, uint32_t type,
+                               struct slice text, struct native_value *value, struct error *error);
 
 static inline bool native_is_time(uint32_t type)
 {

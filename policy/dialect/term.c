@@ -113,9 +113,8 @@ static void finish_group(struct inference *inference)
     infer_take(inference);
 }
 
-static struct term read_logic(struct inference *inference, struct term left, struct lexeme sign)
+static struct term read_logic(struct inference *inference, struct term, struct lexeme sign)
 {
-    (void)left;
     read_above(inference,
                lexeme_among(&sign, "& | << >>") ? PRECEDENCE_SUM : PRECEDENCE_COMPARISON);
     return typed(TYPE_INT8);
@@ -135,9 +134,8 @@ static struct term read_comparison(struct inference *inference, struct term left
     return typed(TYPE_INT8);
 }
 
-static struct term read_in(struct inference *inference, struct term left, struct lexeme sign)
+static struct term read_in(struct inference *inference, struct term left, struct lexeme)
 {
-    (void)sign;
     if (!infer_accept(inference, "(")) {
         infer_take(inference);
         return typed(TYPE_INT8);
@@ -151,9 +149,8 @@ static struct term read_in(struct inference *inference, struct term left, struct
     return typed(TYPE_INT8);
 }
 
-static struct term read_pattern(struct inference *inference, struct term left, struct lexeme sign)
+static struct term read_pattern(struct inference *inference, struct term, struct lexeme)
 {
-    (void)left, (void)sign;
     do
         read_above(inference, PRECEDENCE_BITS);
     while (infer_accept(inference, "ESCAPE"));
@@ -193,9 +190,8 @@ static struct term read_arithmetic(struct inference *inference, struct term left
     return (struct term){shape};
 }
 
-static struct term read_joining(struct inference *inference, struct term left, struct lexeme sign)
+static struct term read_joining(struct inference *inference, struct term, struct lexeme sign)
 {
-    (void)left;
     read_above(inference, PRECEDENCE_UNARY);
     return lexeme_is(&sign, "->>") ? (struct term){SHAPE_UNKNOWN} : typed(TYPE_TEXT);
 }
@@ -300,10 +296,10 @@ static struct term read_argument(struct inference *inference)
 /* After the opening parenthesis. */
 static struct term read_call(struct inference *inference, struct slice name)
 {
-    const struct function *function = NULL;
+    const struct function *function = nullptr;
 
     for (size_t i = 0; !function && i < COUNT_OF(functions); i++)
-        function = name_among(name, functions[i].names) ? &functions[i] : NULL;
+        function = name_among(name, functions[i].names) ? &functions[i] : nullptr;
     bool merges = function && function->yield >= YIELD_ANY;
     struct term first = read_argument(inference);
     struct term merged = merges && function->yield == YIELD_ANY ? first : typed(TYPE_VOID);
@@ -396,7 +392,7 @@ static const struct infix *infix_at(const struct inference *inference)
         if (lexeme_among(&inference->scanner.current, infixes[i].signs))
             return &infixes[i];
     }
-    return NULL;
+    return nullptr;
 }
 
 /* Reads operators that bind at least as tightly as `least`. */

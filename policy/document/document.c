@@ -61,7 +61,7 @@ static void *allocate(struct reader *reader, size_t size)
     struct block *block = calloc(1, sizeof(*block) + size);
     if (!block) {
         error_no_memory(reader->error);
-        return NULL;
+        return nullptr;
     }
     block->next = reader->document->blocks;
     reader->document->blocks = block;
@@ -72,7 +72,7 @@ static void *allocate(struct reader *reader, size_t size)
 static void *keep(struct reader *reader, struct slice bytes)
 {
     void *copy = allocate(reader, bytes.size + 1);
-    return copy ? memcpy(copy, bytes.data, bytes.size) : NULL;
+    return copy ? memcpy(copy, bytes.data, bytes.size) : nullptr;
 }
 
 static bool refuse(struct reader *reader, const char *message, const char *hint)
@@ -222,7 +222,7 @@ static bool read_pair(struct reader *reader, struct members *members, struct nod
     if (!check_colon(reader, key.text, !buffer_size(&members->nodes)))
         return false;
     bool merges = !key.quoted && strcmp(key.text, "<<") == 0;
-    if (merges ? merged->key != NULL : table_find(&members->keys, slice_of(key.text)) != NULL)
+    if (merges ? merged->key != nullptr : table_find(&members->keys, slice_of(key.text)) != nullptr)
         return error_set(reader->error, SQLSTATE_CONFIGURATION, "key \"%s\" is given twice",
                          key.text);
     struct node value;
@@ -237,7 +237,7 @@ static bool read_pair(struct reader *reader, struct members *members, struct nod
 
 static bool read_pairs(struct reader *reader, struct members *members)
 {
-    struct node merged = {0};
+    struct node merged = {};
     while (advance(reader)) {
         if (reader->event.type == YAML_MAPPING_END_EVENT)
             return !merged.key || merge(reader, members, &merged);
@@ -252,7 +252,7 @@ static bool read_collection(struct reader *reader, struct node *node)
     if (!spend(reader, (struct extent){.nodes = 1, .depth = 1}))
         return false;
     node->kind = reader->event.type == YAML_MAPPING_START_EVENT ? NODE_MAP : NODE_LIST;
-    struct members members = {0};
+    struct members members = {};
     reader->depth++;
     if (node->kind == NODE_MAP ? read_pairs(reader, &members) : read_items(reader, &members)) {
         node->count = buffer_size(&members.nodes) / sizeof(struct node);
@@ -260,8 +260,8 @@ static bool read_collection(struct reader *reader, struct node *node)
     }
     reader->depth--;
     buffer_clear(&members.nodes);
-    table_clear(&members.keys, NULL);
-    return node->children != NULL;
+    table_clear(&members.keys, nullptr);
+    return node->children != nullptr;
 }
 
 static bool read_value(struct reader *reader, struct node *node)
@@ -370,23 +370,23 @@ static bool read_text(struct reader *reader, struct slice text)
     bool ok = read_stream(reader);
     yaml_event_delete(&reader->event);
     yaml_parser_delete(&reader->parser);
-    table_clear(&reader->anchors, NULL);
+    table_clear(&reader->anchors, nullptr);
     return ok;
 }
 
 struct node *document_parse(struct slice text, unsigned *line, struct error *error)
 {
     struct reader reader = {.document = calloc(1, sizeof(struct document)), .error = error};
-    struct buffer yaml = {0};
+    struct buffer yaml = {};
     surrogates_join(&yaml, text_skip_mark(text));
     bool ok = reader.document && !yaml.failed ? read_text(&reader, buffer_slice(&yaml))
                                               : error_no_memory(error);
     buffer_clear(&yaml);
     *line = ok ? 0 : reader.line;
-    struct node *root = reader.document ? &reader.document->root : NULL;
+    struct node *root = reader.document ? &reader.document->root : nullptr;
     if (!ok)
         document_free(root);
-    return ok ? root : NULL;
+    return ok ? root : nullptr;
 }
 
 void document_free(struct node *root)

@@ -64,7 +64,7 @@ size_t faults_distance(struct slice a, struct slice b)
 {
     if (a.size > NAME_BYTES || b.size > NAME_BYTES)
         return SIZE_MAX;
-    size_t rows[3][NAME_BYTES + 1] = {0};
+    size_t rows[3][NAME_BYTES + 1] = {};
     for (size_t j = 0; j <= b.size; j++)
         rows[0][j] = j;
     for (size_t i = 1; i <= a.size; i++) {
@@ -85,7 +85,7 @@ size_t faults_distance(struct slice a, struct slice b)
 /* A name that is a few slips away or, failing that, one that starts the same way. */
 static const char *nearest(struct slice name, const char *const *known)
 {
-    const char *best = NULL;
+    const char *best = nullptr;
     size_t bound = (name.size / 3) + 1;
     for (const char *const *each = known; *each; each++) {
         size_t slips = faults_distance(name, slice_of(*each));
@@ -119,7 +119,7 @@ static void put_advice(struct buffer *out, const char *name, const char *const *
 bool faults_unknown(struct faults *faults, unsigned line, const char *what, const char *name,
                     const char *const *known)
 {
-    struct buffer advice = {0};
+    struct buffer advice = {};
     if (known && faults->count < FAULTS_LISTED)
         put_advice(&advice, name, known);
     faults_add(faults, line, "unknown %s \"%s\"%.*s", what, name,
@@ -146,5 +146,5 @@ void faults_put_summary(const struct faults *faults, struct buffer *out)
 void faults_clear(struct faults *faults)
 {
     buffer_clear(&faults->text);
-    *faults = (struct faults){0};
+    *faults = (struct faults){};
 }

@@ -17,7 +17,8 @@ struct faults {
 };
 
 /* Line 0 is left out. Returns false, for `return faults_add(...)`. */
-bool faults_add(struct faults *faults, unsigned line, const char *format, ...) PRINTF_LIKE(3, 4);
+[[gnu::format(printf, 3, 4)]]
+bool faults_add(struct faults *faults, unsigned line, const char *format, ...);
 
 /* Reports an error, with its detail and hint. */
 bool faults_add_error(struct faults *faults, unsigned line, const struct error *error);

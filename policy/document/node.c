@@ -4,11 +4,11 @@
 const struct node *node_get(const struct node *map, const char *key)
 {
     if (!map || map->kind != NODE_MAP)
-        return NULL;
+        return nullptr;
     for (size_t i = 0; i < map->count; i++)
         if (strcmp(map->children[i].key, key) == 0)
             return &map->children[i];
-    return NULL;
+    return nullptr;
 }
 
 bool node_is_extension(const struct node *member)

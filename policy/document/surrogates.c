@@ -19,7 +19,7 @@ static bool scan_unit(struct slice *rest, uint32_t *unit)
     for (size_t i = 0; i < sizeof digits - 1; i++)
         if (!isxdigit((unsigned char)digits[i]))
             return false;
-    *unit = (uint32_t)strtoul(digits, NULL, 16);
+    *unit = (uint32_t)strtoul(digits, nullptr, 16);
     *rest = slice_after(*rest, ESCAPE_BYTES);
     return true;
 }

@@ -4,7 +4,7 @@
 #include "protocol/buffer.h"
 
 /* Takes a \uXXXX off the front of `rest`; or two, if they make one character. */
-MUST_CHECK bool surrogates_scan(struct slice *rest, uint32_t *character);
+[[nodiscard]] bool surrogates_scan(struct slice *rest, uint32_t *character);
 /* Whether that was only half a pair. */
 bool is_surrogate(uint32_t character);
 /* Appends the text with YAML's own escape for each such pair, for as long as it reads as JSON. */

@@ -24,7 +24,7 @@ static const struct clue line_clues[] = {
     {"${", "Between { } or [ ], put \"${env:NAME}\" in quotes."},
     {"\\", "Between double quotes a backslash starts an escape; single quotes keep it."},
     {"\u201d", "Curly quotes do not quote text: type straight ones."},
-    {0},
+    {},
 };
 
 /* In libyaml's own words. */
@@ -32,7 +32,7 @@ static const struct clue problem_clues[] = {
     {"cannot start any token", "Put text that starts with a symbol in quotes."},
     {"expected comment or line break", "Put text that starts with > or | in quotes."},
     {"mapping values are not", "Line up the keys of a map, and quote text that holds \": \"."},
-    {0},
+    {},
 };
 
 static const char *hint_for(struct slice text, const struct clue *clue)

@@ -48,7 +48,7 @@ static const struct invisible *invisible_at(struct slice text, size_t at)
     for (size_t i = 0; !isascii(text.data[at]) && i < COUNT_OF(invisibles); i++)
         if (slice_starts(slice_after(text, at), invisibles[i].bytes))
             return &invisibles[i];
-    return NULL;
+    return nullptr;
 }
 
 static bool refuse_invisible(const struct invisible *found, struct error *error)

@@ -13,16 +13,16 @@ struct slice text_skip_mark(struct slice text);
 struct slice text_take_line(struct slice *rest);
 
 /* Fails unless the text is UTF-8, and holds no NUL. */
-MUST_CHECK bool text_check_encoding(struct slice text, struct error *error);
+[[nodiscard]] bool text_check_encoding(struct slice text, struct error *error);
 
 /* Fails if the text holds a character that passes for a space, or cannot be seen at all. */
-MUST_CHECK bool text_check_visible(struct slice text, struct error *error);
+[[nodiscard]] bool text_check_visible(struct slice text, struct error *error);
 
 /*
  * Fails if a value that has no quotes is not what it seems: it is in curly quotes, or such a
  * character stands where a space would have been syntax. The error quotes none of it.
  */
-MUST_CHECK bool text_check_unquoted(struct slice text, struct error *error);
+[[nodiscard]] bool text_check_unquoted(struct slice text, struct error *error);
 
 /* Appends the text on one line, with <U+00A0> and the like in place of such characters. */
 void text_put_visible(struct buffer *out, struct slice text);

@@ -12,7 +12,7 @@ enum {
 /* Whether a reader of YAML could take the text, unquoted, for anything but that string. */
 static bool is_ambiguous(const char *text)
 {
-    static const char *const words[] = {"true", "false", "null", "yes", "no", "on", "off", NULL};
+    static const char *const words[] = {"true", "false", "null", "yes", "no", "on", "off", nullptr};
     struct error error;
 
     return slice_index(slice_of(text), words) >= 0 ||
@@ -27,8 +27,8 @@ static bool write_scalar(yaml_emitter_t *emitter, const char *text, bool is_stri
                                                                   : YAML_PLAIN_SCALAR_STYLE;
     yaml_event_t event;
 
-    return yaml_scalar_event_initialize(&event, NULL, NULL, (const yaml_char_t *)text, -1, 1, 1,
-                                        style) &&
+    return yaml_scalar_event_initialize(&event, nullptr, nullptr, (const yaml_char_t *)text, -1, 1,
+                                        1, style) &&
            yaml_emitter_emit(emitter, &event);
 }
 
@@ -47,7 +47,8 @@ static bool write_list(yaml_emitter_t *emitter, const struct node *list)
 {
     yaml_event_t event;
 
-    return yaml_sequence_start_event_initialize(&event, NULL, NULL, 1, YAML_ANY_SEQUENCE_STYLE) &&
+    return yaml_sequence_start_event_initialize(&event, nullptr, nullptr, 1,
+                                                YAML_ANY_SEQUENCE_STYLE) &&
            yaml_emitter_emit(emitter, &event) && write_children(emitter, list) &&
            yaml_sequence_end_event_initialize(&event) && yaml_emitter_emit(emitter, &event);
 }
@@ -59,7 +60,7 @@ static bool write_map(yaml_emitter_t *emitter, const struct node *map)
         !map->key && node_get(map, "column") ? YAML_FLOW_MAPPING_STYLE : YAML_ANY_MAPPING_STYLE;
     yaml_event_t event;
 
-    return yaml_mapping_start_event_initialize(&event, NULL, NULL, 1, style) &&
+    return yaml_mapping_start_event_initialize(&event, nullptr, nullptr, 1, style) &&
            yaml_emitter_emit(emitter, &event) && write_children(emitter, map) &&
            yaml_mapping_end_event_initialize(&event) && yaml_emitter_emit(emitter, &event);
 }
@@ -79,7 +80,7 @@ static bool write_stream(yaml_emitter_t *emitter, const struct node *root)
 
     return yaml_stream_start_event_initialize(&event, YAML_UTF8_ENCODING) &&
            yaml_emitter_emit(emitter, &event) &&
-           yaml_document_start_event_initialize(&event, NULL, NULL, NULL, 1) &&
+           yaml_document_start_event_initialize(&event, nullptr, nullptr, nullptr, 1) &&
            yaml_emitter_emit(emitter, &event) && write_node(emitter, root) &&
            yaml_document_end_event_initialize(&event, 1) && yaml_emitter_emit(emitter, &event) &&
            yaml_stream_end_event_initialize(&event) && yaml_emitter_emit(emitter, &event) &&

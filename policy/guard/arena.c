@@ -1,6 +1,5 @@
 #include "policy/guard/arena.h"
 
-#include <stdalign.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -34,7 +33,7 @@ static char *take(struct arena *arena, size_t size)
 {
     size = (size + alignof(uint64_t) - 1) & ~(alignof(uint64_t) - 1);
     if (size > arena->left && !add_block(arena, size))
-        return NULL;
+        return nullptr;
     char *memory = arena->next;
     arena->next += size;
     arena->left -= size;
@@ -45,7 +44,7 @@ void *arena_copy(struct arena *arena, const void *data, size_t size)
 {
     char *copy = take(arena, size);
 
-    return copy ? memcpy(copy, data, size) : NULL;
+    return copy ? memcpy(copy, data, size) : nullptr;
 }
 
 char *arena_string(struct arena *arena, struct slice text)
@@ -53,7 +52,7 @@ char *arena_string(struct arena *arena, struct slice text)
     char *copy = take(arena, text.size + 1);
 
     if (!copy)
-        return NULL;
+        return nullptr;
     if (text.size > 0)
         memcpy(copy, text.data, text.size);
     copy[text.size] = '\0';
@@ -93,7 +92,7 @@ void *arena_append(struct arena *arena, const void *array, size_t count, const v
     if ((count & (count - 1)) == 0) { /* full at each power of two */
         items = take(arena, 2 * count * size);
         if (!items)
-            return NULL;
+            return nullptr;
         memcpy(items, array, count * size);
     }
     memcpy(items + count * size, item, size);

@@ -16,7 +16,7 @@ static const struct signature ground_functions[] = {
     {"check", BUILTIN_GROUND_CHECK, 2, 3},
     {"require", BUILTIN_GROUND_REQUIRE, 2, 3},
     {"fetch", BUILTIN_GROUND_FETCH, 1, 3},
-    {0},
+    {},
 };
 
 static const struct signature system_functions[] = {
@@ -27,7 +27,7 @@ static const struct signature system_functions[] = {
     {"current_user", BUILTIN_CURRENT_USER, 0, 0},
     {"current_setting", BUILTIN_CURRENT_SETTING, 1, 2},
     {"set_config", BUILTIN_SET_CONFIG, 3, 3},
-    {0},
+    {},
 };
 
 static const struct {
@@ -64,8 +64,8 @@ static const char *integer_in_text(struct judge *judge, const struct tree_node *
 
 const char *call_constant(struct judge *judge, const struct tree_node *constant)
 {
-    const struct tree_node *value = tree_is(constant, "A_Const") ? tree_first(constant) : NULL;
-    const char *text = value ? tree_text(value, value->key) : NULL;
+    const struct tree_node *value = tree_is(constant, "A_Const") ? tree_first(constant) : nullptr;
+    const char *text = value ? tree_text(value, value->key) : nullptr;
 
     if (tree_is(value, "boolval"))
         return text && strcmp(text, "true") == 0 ? "true" : "false";
@@ -73,7 +73,7 @@ const char *call_constant(struct judge *judge, const struct tree_node *constant)
         return integer_in_text(judge, constant);
     if (tree_is(value, "ival") || tree_is(value, "fval") || tree_is(value, "sval"))
         return judge_keep(judge, text ? text : "");
-    return NULL;
+    return nullptr;
 }
 
 static const struct tree_node *without_casts(const struct tree_node *value)
@@ -105,7 +105,7 @@ static bool add_column(struct judge *judge, struct builtin_call *call, const cha
 
     call->columns =
         arena_append(&judge->arena, call->columns, call->column_count++, &kept, sizeof kept);
-    return call->columns != NULL;
+    return call->columns != nullptr;
 }
 
 static bool read_call(struct judge *judge, struct builtin_call *call,
@@ -140,11 +140,11 @@ static bool read_columns(struct judge *judge, struct builtin_call *call,
             (*column.qualifier && strcmp(column.qualifier, table) != 0))
             return false;
         if (!*column.name)
-            return tree_only(targets) != NULL;
+            return tree_only(targets) != nullptr;
         if (!add_column(judge, call, column.name))
             return false;
     }
-    return targets != NULL;
+    return targets != nullptr;
 }
 
 static bool read_ground(struct judge *judge, struct builtin_call *call,
@@ -179,9 +179,9 @@ static const char *read_value(struct judge *judge, struct builtin_call *call,
             return keyword_functions[i].column;
         }
     if (judge->options->dialect != DIALECT_NONE || !tree_get(value, "A_Const.ival"))
-        return NULL;
+        return nullptr;
     call->function = BUILTIN_CONSTANT;
-    return add_argument(judge, call, tree_first(value)) ? "?column?" : NULL;
+    return add_argument(judge, call, tree_first(value)) ? "?column?" : nullptr;
 }
 
 static bool read_change(struct judge *judge, const struct builtin_call *call)
@@ -190,7 +190,7 @@ static bool read_change(struct judge *judge, const struct builtin_call *call)
     const char *local = call->arguments[2].literal;
 
     return name && local && names_have("true false", local) &&
-           judge_change(judge, name, NULL, strcmp(local, "true") == 0);
+           judge_change(judge, name, nullptr, strcmp(local, "true") == 0);
 }
 
 static bool read_scalar(struct judge *judge, struct builtin_call *call,
@@ -217,14 +217,14 @@ static const struct tree_node *type_sought(const struct tree_node *select)
     const char *column = tree_name(tree_get(test, "lexpr.ColumnRef.fields")).name;
 
     if (strcmp(tree_name(tree_get(test, "name")).name, "=") != 0)
-        return NULL;
+        return nullptr;
     if (strcmp(column, "typname") == 0 && tree_says(value, "A_Const.sval.sval", "hstore"))
         return tree_first(value);
     if (strcmp(tree_name(tree_get(value, "FuncCall.funcname")).name, "to_regtype") == 0)
         return tree_first(tree_only(tree_get(value, "FuncCall.args")));
     if (strcmp(tree_name(tree_get(value, "TypeCast.typeName.names")).name, "regtype") == 0)
         return tree_first(value);
-    return NULL;
+    return nullptr;
 }
 
 /* SELECT oid, typelem, typtype FROM pg_type WHERE oid = $1. */
@@ -237,10 +237,10 @@ static const struct tree_node *type_described(const struct tree_node *select)
     for (size_t i = 0; i < COUNT_OF(columns); i++, item = tree_next(item))
         if (strcmp(tree_name(tree_get(item, "ResTarget.val.ColumnRef.fields")).name, columns[i]) !=
             0)
-            return NULL;
+            return nullptr;
     bool by_oid = strcmp(tree_name(tree_get(test, "name")).name, "=") == 0 &&
                   strcmp(tree_name(tree_get(test, "lexpr.ColumnRef.fields")).name, "oid") == 0;
-    return by_oid && !item ? tree_get(test, "rexpr.ParamRef") : NULL;
+    return by_oid && !item ? tree_get(test, "rexpr.ParamRef") : nullptr;
 }
 
 static bool read_type_query(struct judge *judge, struct builtin_call *call,
@@ -264,7 +264,7 @@ static bool read_type_query(struct judge *judge, struct builtin_call *call,
         if (!*name || !add_column(judge, call, name))
             return false;
     }
-    return targets != NULL;
+    return targets != nullptr;
 }
 
 static bool read_any(struct judge *judge, struct builtin_call *call, const struct tree_node *select)
@@ -279,7 +279,7 @@ static bool read_any(struct judge *judge, struct builtin_call *call, const struc
 bool call_recognise(struct judge *judge, const struct tree_node *select)
 {
     struct statement *statement = &judge->statement;
-    struct builtin_call call = {0};
+    struct builtin_call call = {};
 
     if (!read_any(judge, &call, select))
         return false;

@@ -22,18 +22,18 @@ static const struct tree_node *find_cte_before(struct search *search, const stru
          item && item != end && search->steps-- > 0; item = tree_next(item))
         if (tree_says(item, "CommonTableExpr.ctename", name))
             return tree_first(item);
-    return NULL;
+    return nullptr;
 }
 
 /* Without RECURSIVE, a CTE sees only those before it: its own name there is a table's. */
 static const struct tree_node *find_cte(struct search *search, const struct tree_node *relation)
 {
     const char *name = tree_text(relation, "relname");
-    const struct tree_node *within = NULL; /* the last CTE that the climb came out of */
-    const struct tree_node *found = NULL;
+    const struct tree_node *within = nullptr; /* the last CTE that the climb came out of */
+    const struct tree_node *found = nullptr;
 
     if (tree_get(relation, "schemaname"))
-        return NULL;
+        return nullptr;
     for (const struct tree_node *node = relation; node > search->select && !found;) {
         const struct tree_node *parent = tree_parent(node);
         const struct tree_node *with = tree_get(parent, "withClause");
@@ -41,10 +41,10 @@ static const struct tree_node *find_cte(struct search *search, const struct tree
 
         search->steps -= (long)tree_count(parent);
         if (search->steps <= 0)
-            return NULL;
+            return nullptr;
         if (tree_is(parent, "ctes"))
             within = node;
-        found = find_cte_before(search, with, partly ? within : NULL, name);
+        found = find_cte_before(search, with, partly ? within : nullptr, name);
         node = parent;
     }
     return found;
@@ -63,7 +63,7 @@ static bool lists_column(struct search *search, const struct tree_node *list, co
 /* Whether a FROM item is sure to have the column. */
 static bool has_column(struct search *search, const struct tree_node *item, const char *name)
 {
-    const struct tree_node *cte = tree_is(item, "RangeVar") ? find_cte(search, item) : NULL;
+    const struct tree_node *cte = tree_is(item, "RangeVar") ? find_cte(search, item) : nullptr;
     const struct tree_node *columns = tree_get(item, "alias.colnames");
     const struct tree_node *select =
         cte ? tree_get(cte, "ctequery.SelectStmt") : tree_get(item, "subquery.SelectStmt");

@@ -72,9 +72,8 @@ static bool judge_transaction(struct judge *judge, const struct tree_node *trans
     return true;
 }
 
-static bool judge_two_phase(struct judge *judge, const struct tree_node *transaction)
+static bool judge_two_phase(struct judge *judge, const struct tree_node *)
 {
-    (void)transaction;
     return judge_refuse(judge, judge->statement.tag,
                         "End the transaction with COMMIT or ROLLBACK.");
 }
@@ -96,30 +95,30 @@ static const struct form {
     bool (*judge)(struct judge *judge, const struct tree_node *statement);
 } forms[] = {
     /* clang-format off */
-    {"SelectStmt", NULL, NULL, STATEMENT_QUERY, "SELECT", NULL, judge_select},
-    {"ExplainStmt", NULL, NULL, STATEMENT_EXPLAIN, "EXPLAIN", NULL, judge_explain},
-    {"CopyStmt", NULL, NULL, STATEMENT_COPY_OUT, "COPY", NULL, judge_copy},
+    {"SelectStmt", nullptr, nullptr, STATEMENT_QUERY, "SELECT", nullptr, judge_select},
+    {"ExplainStmt", nullptr, nullptr, STATEMENT_EXPLAIN, "EXPLAIN", nullptr, judge_explain},
+    {"CopyStmt", nullptr, nullptr, STATEMENT_COPY_OUT, "COPY", nullptr, judge_copy},
 
-    {"DeclareCursorStmt", NULL, NULL,
+    {"DeclareCursorStmt", nullptr, nullptr,
      STATEMENT_DECLARE, "DECLARE CURSOR", "portalname", judge_declare},
     {"FetchStmt", "ismove", "true", STATEMENT_FETCH, "MOVE", "portalname"},
-    {"FetchStmt", NULL, NULL, STATEMENT_FETCH, "FETCH", "portalname"},
-    {"ClosePortalStmt", "portalname", NULL, STATEMENT_CLOSE, "CLOSE CURSOR ALL"},
-    {"ClosePortalStmt", NULL, NULL, STATEMENT_CLOSE, "CLOSE CURSOR", "portalname"},
+    {"FetchStmt", nullptr, nullptr, STATEMENT_FETCH, "FETCH", "portalname"},
+    {"ClosePortalStmt", "portalname", nullptr, STATEMENT_CLOSE, "CLOSE CURSOR ALL"},
+    {"ClosePortalStmt", nullptr, nullptr, STATEMENT_CLOSE, "CLOSE CURSOR", "portalname"},
 
-    {"PrepareStmt", NULL, NULL, STATEMENT_PREPARE, "PREPARE", "name", judge_prepare},
-    {"ExecuteStmt", NULL, NULL, STATEMENT_EXECUTE, "EXECUTE", "name", judge_execute},
-    {"DeallocateStmt", "name", NULL, STATEMENT_DEALLOCATE, "DEALLOCATE ALL"},
-    {"DeallocateStmt", NULL, NULL, STATEMENT_DEALLOCATE, "DEALLOCATE", "name"},
+    {"PrepareStmt", nullptr, nullptr, STATEMENT_PREPARE, "PREPARE", "name", judge_prepare},
+    {"ExecuteStmt", nullptr, nullptr, STATEMENT_EXECUTE, "EXECUTE", "name", judge_execute},
+    {"DeallocateStmt", "name", nullptr, STATEMENT_DEALLOCATE, "DEALLOCATE ALL"},
+    {"DeallocateStmt", nullptr, nullptr, STATEMENT_DEALLOCATE, "DEALLOCATE", "name"},
 
     {"TransactionStmt", "kind", "TRANS_STMT_BEGIN",
-     STATEMENT_BEGIN, "BEGIN", NULL, judge_transaction},
+     STATEMENT_BEGIN, "BEGIN", nullptr, judge_transaction},
     {"TransactionStmt", "kind", "TRANS_STMT_START",
-     STATEMENT_BEGIN, "START TRANSACTION", NULL, judge_transaction},
+     STATEMENT_BEGIN, "START TRANSACTION", nullptr, judge_transaction},
     {"TransactionStmt", "kind", "TRANS_STMT_COMMIT",
-     STATEMENT_COMMIT, "COMMIT", NULL, judge_transaction},
+     STATEMENT_COMMIT, "COMMIT", nullptr, judge_transaction},
     {"TransactionStmt", "kind", "TRANS_STMT_ROLLBACK",
-     STATEMENT_ROLLBACK, "ROLLBACK", NULL, judge_transaction},
+     STATEMENT_ROLLBACK, "ROLLBACK", nullptr, judge_transaction},
     {"TransactionStmt", "kind", "TRANS_STMT_SAVEPOINT",
      STATEMENT_SAVEPOINT, "SAVEPOINT", "savepoint_name"},
     {"TransactionStmt", "kind", "TRANS_STMT_RELEASE",
@@ -127,23 +126,23 @@ static const struct form {
     {"TransactionStmt", "kind", "TRANS_STMT_ROLLBACK_TO",
      STATEMENT_ROLLBACK_TO, "ROLLBACK", "savepoint_name"},
     {"TransactionStmt", "kind", "TRANS_STMT_PREPARE",
-     STATEMENT_REFUSED, "PREPARE TRANSACTION", NULL, judge_two_phase},
+     STATEMENT_REFUSED, "PREPARE TRANSACTION", nullptr, judge_two_phase},
     {"TransactionStmt", "kind", "TRANS_STMT_COMMIT_PREPARED",
-     STATEMENT_REFUSED, "COMMIT PREPARED", NULL, judge_two_phase},
+     STATEMENT_REFUSED, "COMMIT PREPARED", nullptr, judge_two_phase},
     {"TransactionStmt", "kind", "TRANS_STMT_ROLLBACK_PREPARED",
-     STATEMENT_REFUSED, "ROLLBACK PREPARED", NULL, judge_two_phase},
+     STATEMENT_REFUSED, "ROLLBACK PREPARED", nullptr, judge_two_phase},
 
     {"VariableSetStmt", "kind", "VAR_RESET_ALL", STATEMENT_RESET_ALL, "RESET"},
-    {"VariableSetStmt", "kind", "VAR_RESET", STATEMENT_SET, "RESET", NULL, setting_judge},
-    {"VariableSetStmt", NULL, NULL, STATEMENT_SET, "SET", NULL, setting_judge},
-    {"VariableShowStmt", NULL, NULL, STATEMENT_SHOW, "SHOW", NULL, judge_show},
+    {"VariableSetStmt", "kind", "VAR_RESET", STATEMENT_SET, "RESET", nullptr, setting_judge},
+    {"VariableSetStmt", nullptr, nullptr, STATEMENT_SET, "SET", nullptr, setting_judge},
+    {"VariableShowStmt", nullptr, nullptr, STATEMENT_SHOW, "SHOW", nullptr, judge_show},
 
     {"DiscardStmt", "target", "DISCARD_ALL", STATEMENT_DISCARD_ALL, "DISCARD ALL"},
     {"DiscardStmt", "target", "DISCARD_PLANS", STATEMENT_NOTHING, "DISCARD PLANS"},
     {"DiscardStmt", "target", "DISCARD_SEQUENCES", STATEMENT_NOTHING, "DISCARD SEQUENCES"},
     {"DiscardStmt", "target", "DISCARD_TEMP", STATEMENT_NOTHING, "DISCARD TEMP"},
-    {"UnlistenStmt", NULL, NULL, STATEMENT_NOTHING, "UNLISTEN"},
-    {"ConstraintsSetStmt", NULL, NULL, STATEMENT_NOTHING, "SET CONSTRAINTS"},
+    {"UnlistenStmt", nullptr, nullptr, STATEMENT_NOTHING, "UNLISTEN"},
+    {"ConstraintsSetStmt", nullptr, nullptr, STATEMENT_NOTHING, "SET CONSTRAINTS"},
     /* clang-format on */
 };
 

@@ -39,7 +39,7 @@ static bool finish(struct judge *judge, struct script *script, bool allowed)
 {
     struct statement *statement = &judge->statement;
 
-    table_clear(&judge->functions, NULL);
+    table_clear(&judge->functions, nullptr);
     if (!allowed || !check_answerable(judge)) {
         dialect_clear(statement);
         begin(judge, statement->text);
@@ -209,7 +209,7 @@ static struct script *hand_over(struct script *script, struct arena *arena)
     if (!owned || arena->failed) {
         drop_statements(script);
         arena_free(*arena);
-        return NULL;
+        return nullptr;
     }
     owned->arena = *arena;
     owned->script.bytes += arena->bytes;
@@ -223,7 +223,7 @@ static struct script *judge_in_full(struct slice text, const struct guard_option
     struct script script = {.text = {arena_string(&judge.arena, text), text.size}};
 
     if (!script.text.data)
-        return NULL;
+        return nullptr;
     script.malformed = !add_statements(&judge, &script);
     if (script.malformed)
         drop_statements(&script);
@@ -236,7 +236,7 @@ static struct script *judge_in_full(struct slice text, const struct guard_option
 
 struct script *guard_judge_like(struct slice text, const struct script *model)
 {
-    struct arena arena = {0};
+    struct arena arena = {};
     struct script script = {.text = {arena_string(&arena, text), text.size}, .general = true};
     struct statement statement = *model->statements;
     size_t tail = model->text.size - statement.text.size; /* from its semicolon on */
@@ -244,7 +244,7 @@ struct script *guard_judge_like(struct slice text, const struct script *model)
     statement.text = (struct slice){script.text.data, text.size - tail};
     if (statement.presumed)
         statement.presumed = arena_string(&arena, slice_of(statement.presumed));
-    statement.functions = NULL;
+    statement.functions = nullptr;
     for (size_t i = 0; i < statement.function_count && !arena.failed; i++) {
         struct function_use use = model->statements->functions[i];
 
@@ -252,14 +252,14 @@ struct script *guard_judge_like(struct slice text, const struct script *model)
         statement.functions = arena_append(&arena, statement.functions, i, &use, sizeof use);
     }
     script.statements = arena_copy(&arena, &statement, sizeof statement);
-    script.count = script.statements != NULL;
+    script.count = script.statements != nullptr;
     return hand_over(&script, &arena);
 }
 
 struct script *guard_judge(struct slice text, const struct guard_options *options)
 {
-    struct buffer outline = {0};
-    struct script *model = NULL;
+    struct buffer outline = {};
+    struct script *model = nullptr;
 
     if (text.size > OUTLINED_BYTES && text.size <= LIMIT_STATEMENT_BYTES &&
         guard_outline(&outline, text, options) && buffer_size(&outline) < text.size / 2)

@@ -40,7 +40,7 @@ enum {
 };
 
 /* The first of the guard's checks, for a caller that would otherwise copy the text. */
-MUST_CHECK bool guard_check_size(struct slice text, struct error *error);
+[[nodiscard]] bool guard_check_size(struct slice text, struct error *error);
 
 /* Judges text, on any long-lived thread. The caller frees the script. NULL only without memory. */
 struct script *guard_judge(struct slice text, const struct guard_options *options);

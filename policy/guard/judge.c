@@ -23,7 +23,7 @@ static const char *hint_for(struct lexeme command)
         return "Notifications are not relayed. Use SELECT to look for changes.";
     if (lexeme_among(&command, "do call"))
         return "Write it as a SELECT, which may call functions that only read.";
-    return NULL;
+    return nullptr;
 }
 
 bool judge_refuse_command(struct judge *judge)
@@ -180,5 +180,5 @@ void judge_literal(struct judge *judge, struct slice literal)
 
 const char *judge_keep(struct judge *judge, const char *text)
 {
-    return text ? arena_string(&judge->arena, slice_of(text)) : NULL;
+    return text ? arena_string(&judge->arena, slice_of(text)) : nullptr;
 }

@@ -125,8 +125,7 @@ bool guard_outline(struct buffer *out, struct slice text, const struct guard_opt
     struct scanner scanner = scanner_on(DIALECT_POSTGRES, text);
     struct outline outline = {.out = out, .copied = scanner.current.gap.data};
 
-    for (struct lexeme last = {0}; scanner.current.kind != LEXEME_END;
-         last = scanner_take(&scanner))
+    for (struct lexeme last = {}; scanner.current.kind != LEXEME_END; last = scanner_take(&scanner))
         if (!add_lexeme(&outline, &scanner, &last))
             return false;
     copy_until(&outline, scanner.end);

@@ -8,7 +8,6 @@
 #include "policy/dialect/scanner.h"
 #include "policy/guard/guard.h"
 
-#include <assert.h>
 #include <pg_query.h>
 #include <setjmp.h>
 #include <stdlib.h>
@@ -32,26 +31,26 @@ struct error_data {
     const char *message;
 };
 
-extern _Thread_local sigjmp_buf *PG_exception_stack;
-extern _Thread_local void *error_context_stack;
-extern _Thread_local void *CurrentMemoryContext;
-extern _Thread_local void *TopMemoryContext;
+extern thread_local sigjmp_buf *PG_exception_stack;
+extern thread_local void *error_context_stack;
+extern thread_local void *CurrentMemoryContext;
+extern thread_local void *TopMemoryContext;
 
-void *pg_query_enter_memory_context(void);
+void *pg_query_enter_memory_context();
 void pg_query_exit_memory_context(void *context);
 void *raw_parser(const char *text, int mode);
 char *pg_query_nodes_to_json(const void *statements);
-int geterrcode(void);
-int geterrposition(void);
-struct error_data *CopyErrorData(void);
-void FlushErrorState(void);
+int geterrcode();
+int geterrposition();
+struct error_data *CopyErrorData();
+void FlushErrorState();
 
 /* Copying the message can run out of memory, and then this is called again. */
 static void take_error(void *context, struct error *error)
 {
     char sqlstate[sizeof error->sqlstate] = "";
 
-    error_context_stack = NULL;
+    error_context_stack = nullptr;
     CurrentMemoryContext = context ? context : TopMemoryContext;
     for (size_t i = 0; i < sizeof sqlstate - 1; i++) /* six bits a character */
         sqlstate[i] = (char)('0' + (geterrcode() >> 6 * i & 0x3f));
@@ -71,7 +70,7 @@ static bool check_set_up(struct error *error)
         return true;
 
     void *volatile room = malloc(SET_UP_BYTES);
-    bool found = room != NULL;
+    bool found = room != nullptr;
 
     free(room);
     return found || error_no_memory(error);
@@ -79,8 +78,8 @@ static bool check_set_up(struct error *error)
 
 static char *parse(const char *text, struct error *error)
 {
-    void *volatile context = NULL;
-    char *volatile json = NULL;
+    void *volatile context = nullptr;
+    char *volatile json = nullptr;
     sigjmp_buf handler;
 
     PG_exception_stack = &handler;
@@ -92,7 +91,7 @@ static char *parse(const char *text, struct error *error)
     } else {
         take_error(context, error);
     }
-    PG_exception_stack = NULL;
+    PG_exception_stack = nullptr;
     if (context)
         pg_query_exit_memory_context(context);
     return json;
@@ -135,6 +134,6 @@ static bool may_be_past_bounds(struct slice text)
 char *parser_to_json(const char *text, struct error *error)
 {
     if (may_be_past_bounds(slice_of(text)) && !check_bounds(slice_of(text), error))
-        return NULL;
-    return check_set_up(error) ? parse(text, error) : NULL;
+        return nullptr;
+    return check_set_up(error) ? parse(text, error) : nullptr;
 }

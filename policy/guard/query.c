@@ -21,13 +21,12 @@ bool query_refuse(struct judge *judge, const struct tree_node *node)
 
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         if (tree_is(node, commands[i].type))
-            return judge_refuse(judge, commands[i].command, NULL);
+            return judge_refuse(judge, commands[i].command, nullptr);
     return judge_refuse_command(judge);
 }
 
-static bool visit_into(struct judge *judge, const struct tree_node *clause)
+static bool visit_into(struct judge *judge, const struct tree_node *)
 {
-    (void)clause;
     return judge_refuse_into(judge);
 }
 
@@ -75,7 +74,7 @@ static bool visit_call(struct judge *judge, const struct tree_node *funcname)
         count != 3 || !name || !local)
         return judge_function(judge, function, ARGUMENTS_UNKNOWN);
     judge->statement.flags |= STATEMENT_READS_SETTINGS;
-    return judge_change(judge, name, NULL, tree_says(local, "boolval", "true"));
+    return judge_change(judge, name, nullptr, tree_says(local, "boolval", "true"));
 }
 
 static bool visit_column(struct judge *judge, const struct tree_node *column)
@@ -119,10 +118,7 @@ static bool visit_relation(struct judge *judge, const struct tree_node *relname)
     return true;
 }
 
-#define KEY(literal)                 \
-    {                                \
-        literal, sizeof(literal) - 1 \
-    }
+#define KEY(literal) {literal, sizeof(literal) - 1}
 
 static const struct {
     struct slice key;

@@ -96,7 +96,7 @@ static bool refuse_parameter(struct judge *judge, const struct tree_node *parame
 static bool put_value(struct judge *judge, struct buffer *out, const struct tree_node *value,
                       bool identifier)
 {
-    const struct tree_node *cast = tree_is(value, "TypeCast") ? value : NULL;
+    const struct tree_node *cast = tree_is(value, "TypeCast") ? value : nullptr;
     const struct tree_node *constant = cast ? tree_first(tree_get(cast, "arg")) : value;
     const char *text = call_constant(judge, constant);
 
@@ -115,8 +115,8 @@ static bool judge_values(struct judge *judge, const struct tree_node *set, const
 {
     const struct tree_node *first = tree_first(tree_get(set, "args"));
     bool identifiers = names_have(identifier_lists, name);
-    struct buffer joined = {0};
-    const char *value = NULL;
+    struct buffer joined = {};
+    const char *value = nullptr;
     bool read = true;
 
     for (const struct tree_node *item = first; item && read; item = tree_next(item)) {

@@ -74,7 +74,7 @@ static bool is_doubtful(const struct scan *scan)
 
 bool tokens_suffice(struct slice text)
 {
-    struct scan scan = scan_start(NULL, text);
+    struct scan scan = scan_start(nullptr, text);
 
     if (!lexeme_is(&scan.current, "(") &&
         !lexeme_among(&scan.current, QUERY_WORDS " explain declare copy " COMMAND_WORDS))
@@ -133,7 +133,7 @@ static bool judge_lexeme(struct scan *scan)
     if (lexeme_is_string(&lexeme))
         judge_literal(scan->judge, lexeme.text);
     if (lexeme.kind == LEXEME_PARAMETER)
-        return judge_parameter(scan->judge, strtol(lexeme.text.data + 1, NULL, 10));
+        return judge_parameter(scan->judge, strtol(lexeme.text.data + 1, nullptr, 10));
     return !lexeme_is_name(&lexeme) || (judge_keyword(scan) && judge_name(scan));
 }
 

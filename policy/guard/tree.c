@@ -23,11 +23,11 @@ static char read_escape(struct reader *reader)
     const char *letter = strchr(letters, c);
 
     if (c == 'u') {
-        char digits[5] = {0};
+        char digits[5] = {};
 
         memcpy(digits, reader->at, 4);
         reader->at += 4;
-        return (char)strtol(digits, NULL, 16);
+        return (char)strtol(digits, nullptr, 16);
     }
     if (letter)
         return "\b\f\n\r\t"[letter - letters];
@@ -92,7 +92,7 @@ static struct tree_node *add_node(struct reader *reader, struct slice key)
         struct tree_node *nodes = realloc(reader->nodes, capacity * sizeof *nodes);
 
         if (!nodes)
-            return NULL;
+            return nullptr;
         reader->nodes = nodes;
         reader->capacity = capacity;
     }
@@ -131,7 +131,7 @@ static bool read_member(struct reader *reader, struct error *error)
     /* No list holds strings. */
     struct slice key = *reader->at == '"' ? read_key(reader) : SLICE("");
     bool nests = *reader->at == '{' || *reader->at == '[';
-    const char *text = NULL;
+    const char *text = nullptr;
 
     if (!nests)
         text = *reader->at == '"' ? read_string(reader) : read_bare(reader);
@@ -174,14 +174,14 @@ void tree_clear(struct tree *tree)
 {
     free(tree->nodes);
     free(tree->json);
-    *tree = (struct tree){0};
+    *tree = (struct tree){};
 }
 
 const struct tree_node *tree_only(const struct tree_node *node)
 {
     const struct tree_node *first = tree_first(node);
 
-    return tree_next(first) ? NULL : first;
+    return tree_next(first) ? nullptr : first;
 }
 
 size_t tree_count(const struct tree_node *node)
@@ -203,7 +203,7 @@ const struct tree_node *tree_get(const struct tree_node *node, const char *path)
             if (node->key_size == size && memcmp(node->key, path, size) == 0)
                 break;
         if (node == end)
-            return NULL;
+            return nullptr;
         if (!path[size])
             break;
         path += size + 1;
@@ -214,7 +214,7 @@ const struct tree_node *tree_get(const struct tree_node *node, const char *path)
 const char *tree_text(const struct tree_node *node, const char *path)
 {
     node = tree_get(node, path);
-    return node ? node->text : NULL;
+    return node ? node->text : nullptr;
 }
 
 bool tree_says(const struct tree_node *node, const char *path, const char *text)
@@ -228,7 +228,7 @@ long tree_number(const struct tree_node *node, const char *path)
 {
     const char *text = tree_text(node, path);
 
-    return text ? strtol(text, NULL, 10) : 0;
+    return text ? strtol(text, nullptr, 10) : 0;
 }
 
 bool tree_has_only(const struct tree_node *node, const char *fields)
@@ -236,7 +236,7 @@ bool tree_has_only(const struct tree_node *node, const char *fields)
     for (const struct tree_node *field = tree_first(node); field; field = tree_next(field))
         if (!names_have(fields, field->key))
             return false;
-    return node != NULL;
+    return node != nullptr;
 }
 
 struct dotted_name tree_name(const struct tree_node *list)

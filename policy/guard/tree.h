@@ -25,7 +25,7 @@ struct tree {
 };
 
 /* The caller clears the tree, also after a failure. */
-MUST_CHECK bool tree_parse(struct tree *tree, const char *text, struct error *error);
+[[nodiscard]] bool tree_parse(struct tree *tree, const char *text, struct error *error);
 void tree_clear(struct tree *tree);
 
 /* All of these take NULL for a node that is not there, and return NULL, 0 or false for it. */
@@ -37,19 +37,19 @@ static inline bool tree_is(const struct tree_node *node, const char *key)
 
 static inline const struct tree_node *tree_parent(const struct tree_node *node)
 {
-    return node && node->up ? node - node->up : NULL;
+    return node && node->up ? node - node->up : nullptr;
 }
 
 static inline const struct tree_node *tree_first(const struct tree_node *node)
 {
-    return node && node->size > 1 ? node + 1 : NULL;
+    return node && node->size > 1 ? node + 1 : nullptr;
 }
 
 static inline const struct tree_node *tree_next(const struct tree_node *node)
 {
     const struct tree_node *parent = tree_parent(node);
 
-    return parent && node + node->size < parent + parent->size ? node + node->size : NULL;
+    return parent && node + node->size < parent + parent->size ? node + node->size : nullptr;
 }
 
 /* The one child, if there are no others. */

@@ -38,7 +38,7 @@ static struct sorting *sort(struct term *terms, size_t count, enum value_kind ki
     struct sorting *sorting = malloc(sizeof *sorting + count * sizeof(struct value *));
 
     if (!sorting)
-        return NULL;
+        return nullptr;
     *sorting = (struct sorting){.kind = kind};
     for (struct term *term = terms; term < terms + count; term++)
         if (term->kind == TERM_LITERAL && value_read(&term->value, kind, scratch))

@@ -130,7 +130,7 @@ static bool add_bare_term(struct parser *parser, struct slice text)
 
 static bool read_term(struct parser *parser, const char *ends)
 {
-    struct slice text = {0};
+    struct slice text = {};
 
     if (!next_is(parser, QUOTES))
         return add_bare_term(parser, slice_trim(scan_until(&parser->rest, ends)));
@@ -183,7 +183,7 @@ static bool read_operation(struct parser *parser)
 
 static bool read_column(struct parser *parser, struct conditions *conditions)
 {
-    struct slice column = {0};
+    struct slice column = {};
     bool bare = !next_is(parser, QUOTES);
 
     if (bare)
@@ -195,7 +195,7 @@ static bool read_column(struct parser *parser, struct conditions *conditions)
         return error_hint(parser->error, FORM_HINT);
     }
     parser->condition = conditions_add(conditions, column, OPERATION_EQ, parser->error);
-    return parser->condition != NULL;
+    return parser->condition != nullptr;
 }
 
 static bool read_terms(struct parser *parser)

@@ -51,7 +51,7 @@ bool operation_has_terms(enum operation operation)
 bool expectation_parse(struct slice text, enum expectation *expect, struct error *error)
 {
     static const char *const names[] = {
-        [EXPECT_ROW] = "row", [EXPECT_ABSENT] = "absent", [EXPECT_ANY] = "any", NULL};
+        [EXPECT_ROW] = "row", [EXPECT_ABSENT] = "absent", [EXPECT_ANY] = "any", nullptr};
 
     int known = slice_index(slice_trim(text), names);
     if (known >= 0) {
@@ -76,16 +76,16 @@ struct condition *conditions_add(struct conditions *conditions, struct slice col
 {
     if (conditions->count == CONDITIONS_MOST) {
         error_set(error, SQLSTATE_PAST_LIMIT, "there are more than %d conditions", CONDITIONS_MOST);
-        return NULL;
+        return nullptr;
     }
     char *name = slice_copy(column);
     struct condition *items =
-        name ? grow_by_one(conditions->items, conditions->count, sizeof *items) : NULL;
+        name ? grow_by_one(conditions->items, conditions->count, sizeof *items) : nullptr;
 
     if (!items) {
         free(name);
         error_no_memory(error);
-        return NULL;
+        return nullptr;
     }
     conditions->items = items;
     items[conditions->count] = (struct condition){.column = name, .operation = operation};
@@ -98,12 +98,12 @@ static struct term *add_term(struct condition *condition, enum term_kind kind, s
 {
     char *copy = slice_copy(text);
     struct term *terms =
-        copy ? grow_by_one(condition->terms, condition->term_count, sizeof *terms) : NULL;
+        copy ? grow_by_one(condition->terms, condition->term_count, sizeof *terms) : nullptr;
 
     if (!terms) {
         free(copy);
         error_no_memory(error);
-        return NULL;
+        return nullptr;
     }
     condition->terms = terms;
     terms[condition->term_count] = (struct term){.kind = kind, .text = copy};
@@ -143,7 +143,7 @@ bool condition_add_term(struct condition *condition, enum term_kind kind, struct
         return condition_refuse(
             slice_of(condition->column), "has a reference whose name is empty or has a space",
             "A reference is one name, as in ctx.customer_id or arg.amount.", error);
-    return add_term(condition, kind, text, error) != NULL;
+    return add_term(condition, kind, text, error) != nullptr;
 }
 
 bool condition_vet_for_json(const struct condition *condition, struct error *error)
@@ -199,7 +199,7 @@ bool condition_add_now(struct condition *condition, struct slice offset, struct 
     struct term *term = add_term(condition, TERM_NOW, offset, error);
     if (term)
         term->offset = micros;
-    return term != NULL;
+    return term != nullptr;
 }
 
 void conditions_truncate(struct conditions *conditions, size_t count)
@@ -213,7 +213,7 @@ void conditions_truncate(struct conditions *conditions, size_t count)
     }
     if (conditions->count == 0) {
         free(conditions->items);
-        conditions->items = NULL;
+        conditions->items = nullptr;
     }
 }
 

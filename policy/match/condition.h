@@ -59,17 +59,18 @@ struct conditions {
 };
 
 /* Adds conditions from text: compact, a YAML or JSON list, or either after "base64url:". */
-MUST_CHECK bool conditions_parse(struct conditions *conditions, struct slice text,
-                                 struct error *error);
+[[nodiscard]] bool conditions_parse(struct conditions *conditions, struct slice text,
+                                    struct error *error);
 
 /* Adds a rule's conditions: a list, or compact text. On failure `culprit` is the node at fault. */
-MUST_CHECK bool conditions_load(struct conditions *conditions, const struct node *node,
-                                const struct node **culprit, struct error *error);
+[[nodiscard]] bool conditions_load(struct conditions *conditions, const struct node *node,
+                                   const struct node **culprit, struct error *error);
 
 /* Refuses one that no JSON value could meet, though a column of some type might. */
-MUST_CHECK bool condition_vet_for_json(const struct condition *condition, struct error *error);
+[[nodiscard]] bool condition_vet_for_json(const struct condition *condition, struct error *error);
 
 void conditions_clear(struct conditions *conditions);
 
 /* Reads "row", "absent" or "any". */
-MUST_CHECK bool expectation_parse(struct slice text, enum expectation *expect, struct error *error);
+[[nodiscard]] bool expectation_parse(struct slice text, enum expectation *expect,
+                                     struct error *error);

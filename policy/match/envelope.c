@@ -37,7 +37,7 @@ static bool put_text(struct buffer *out, struct slice text, struct error *error)
 bool envelope_open(struct buffer *out, struct slice text, struct error *error)
 {
     struct slice wrapped = slice_trim(text);
-    struct buffer decoded = {0};
+    struct buffer decoded = {};
     bool ok = false;
 
     if (!scan_word(&wrapped, "base64url:"))
@@ -74,5 +74,5 @@ struct node *envelope_parse(struct slice text, unsigned *line, struct error *err
     document_free(root);
     error_set(error, SQLSTATE_PAST_LIMIT, "aliases make the text more than %d times as long",
               ENVELOPE_EXPANSION);
-    return NULL;
+    return nullptr;
 }

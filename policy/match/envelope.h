@@ -9,7 +9,7 @@ enum {
 };
 
 /* Appends the text, decoded if it was wrapped and without a BOM. Fails unless that is UTF-8. */
-MUST_CHECK bool envelope_open(struct buffer *out, struct slice text, struct error *error);
+[[nodiscard]] bool envelope_open(struct buffer *out, struct slice text, struct error *error);
 
 /* As document_parse(), for opened text. Each connection keeps what is loaded from it. */
 struct node *envelope_parse(struct slice text, unsigned *line, struct error *error);

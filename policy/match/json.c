@@ -12,7 +12,7 @@ struct slice exact_json_text(struct json_object *value)
 {
     const int flags = JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE;
     enum json_type type = json_object_get_type(value);
-    struct slice text = {0};
+    struct slice text = {};
 
     if (type == json_type_string)
         return (struct slice){json_object_get_string(value),
@@ -54,7 +54,7 @@ static size_t follow(struct json_object *parent, const char *path, struct json_o
     size_t places = 0;
 
     for (const char *end = strchrnul(path, '.');; end = strchrnul(end + 1, '.')) {
-        struct json_object *child = NULL;
+        struct json_object *child = nullptr;
         bool there = step(parent, (struct slice){path, (size_t)(end - path)}, &child);
         if (*end == '\0') {
             *found = there ? child : *found;
@@ -67,6 +67,6 @@ static size_t follow(struct json_object *parent, const char *path, struct json_o
 
 bool exact_json_find(struct json_object *root, const char *path, struct json_object **found)
 {
-    *found = NULL;
+    *found = nullptr;
     return follow(root, path, found) == 1;
 }

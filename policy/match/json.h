@@ -23,10 +23,10 @@ struct exact_json_limits {
  * Refuses repeated keys, NaN and bad UTF-8, in a message that quotes nothing. Every number prints
  * as it was written. An integer too long for 64 bits has the type json_type_double.
  */
-MUST_CHECK bool exact_json_parse(struct slice text, struct json_object **value,
-                                 struct error *error);
-MUST_CHECK bool exact_json_parse_within(struct slice text, struct exact_json_limits limits,
-                                        struct json_object **value, struct error *error);
+[[nodiscard]] bool exact_json_parse(struct slice text, struct json_object **value,
+                                    struct error *error);
+[[nodiscard]] bool exact_json_parse_within(struct slice text, struct exact_json_limits limits,
+                                           struct json_object **value, struct error *error);
 
 /*
  * A string's bytes, or any other value as JSON, followed by a NUL; a NULL slice for null, and
@@ -38,5 +38,5 @@ struct slice exact_json_text(struct json_object *value);
  * Follows a dotted path, with numbers for array positions; a key may itself hold dots. `found` is
  * borrowed, and NULL for null. Fails if the path leads nowhere, or to more than one place.
  */
-MUST_CHECK bool exact_json_find(struct json_object *root, const char *path,
-                                struct json_object **found);
+[[nodiscard]] bool exact_json_find(struct json_object *root, const char *path,
+                                   struct json_object **found);

@@ -134,19 +134,19 @@ static bool read_string(struct reader *reader, struct json_object **value)
     if (!push_string(reader))
         return false;
     struct slice text = pop_string(reader, mark);
-    *value = text.size < INT_MAX ? json_object_new_string_len(text.data, (int)text.size) : NULL;
+    *value = text.size < INT_MAX ? json_object_new_string_len(text.data, (int)text.size) : nullptr;
     return made(reader, *value);
 }
 
 /* Takes the text, which is what the number will print as. */
 static struct json_object *number_from(char *text)
 {
-    char *end = NULL;
+    char *end = nullptr;
 
     errno = 0;
     int64_t integer = strtoll(text, &end, 10);
-    struct json_object *number =
-        *end || errno ? json_object_new_double(strtod(text, NULL)) : json_object_new_int64(integer);
+    struct json_object *number = *end || errno ? json_object_new_double(strtod(text, nullptr))
+                                               : json_object_new_int64(integer);
     if (number)
         json_object_set_serializer(number, json_object_userdata_to_json_string, text,
                                    json_object_free_userdata);
@@ -162,13 +162,13 @@ static bool read_number(struct reader *reader, struct json_object **value)
     if (!scan_json_number(&reader->rest))
         return malformed(reader);
     char *text = slice_copy((struct slice){from.data, from.size - reader->rest.size});
-    *value = text ? number_from(text) : NULL;
+    *value = text ? number_from(text) : nullptr;
     return made(reader, *value);
 }
 
 static bool read_element(struct reader *reader, struct json_object *array)
 {
-    struct json_object *value = NULL;
+    struct json_object *value = nullptr;
     bool ok = read_value(reader, &value) &&
               (json_object_array_add(array, value) == 0 || error_no_memory(reader->error));
 
@@ -184,7 +184,7 @@ static bool add_member(struct json_object *object, struct slice key, struct json
     /* json-c would cut the key short, and so turn it into another. */
     if (strlen(key.data) != key.size)
         return error_set(error, SQLSTATE_BAD_TEXT, "invalid JSON: a key contains a NUL");
-    if (json_object_object_get_ex(object, key.data, NULL))
+    if (json_object_object_get_ex(object, key.data, nullptr))
         return error_set(error, SQLSTATE_BAD_TEXT,
                          "invalid JSON: an object has the same key twice");
     return json_object_object_add_ex(object, key.data, value, JSON_C_OBJECT_ADD_KEY_IS_NEW) == 0 ||
@@ -194,7 +194,7 @@ static bool add_member(struct json_object *object, struct slice key, struct json
 static bool read_member(struct reader *reader, struct json_object *object)
 {
     size_t mark = buffer_size(&reader->strings);
-    struct json_object *value = NULL;
+    struct json_object *value = nullptr;
     bool ok = (take(reader, '"') || malformed(reader)) && push_string(reader) &&
               (take(reader, ':') || malformed(reader)) && read_value(reader, &value) &&
               add_member(object, pop_string(reader, mark), value, reader->error);
@@ -253,7 +253,7 @@ bool exact_json_parse_within(struct slice text, struct exact_json_limits limits,
 {
     struct reader reader = {.rest = text, .size = text.size, .limits = limits, .error = error};
 
-    *value = NULL;
+    *value = nullptr;
     if (!slice_is_utf8(text))
         return error_set(error, SQLSTATE_BAD_ENCODING, "invalid JSON: the text is not UTF-8");
     bool ok = read_value(&reader, value);
@@ -262,7 +262,7 @@ bool exact_json_parse_within(struct slice text, struct exact_json_limits limits,
     if (ok && (reader.rest.size == 0 || malformed(&reader)))
         return true;
     json_object_put(*value);
-    *value = NULL;
+    *value = nullptr;
     return false;
 }
 

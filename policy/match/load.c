@@ -104,7 +104,7 @@ static bool load_head(struct loader *loader, const struct node *map)
     loader->condition =
         conditions_add(loader->conditions, slice_of(column->text), OPERATION_EQ, loader->error);
     if (!loader->condition || !op)
-        return loader->condition != NULL;
+        return loader->condition != nullptr;
     *loader->culprit = op;
     const char *name = op->kind == NODE_SCALAR ? op->text : "";
     return operation_parse(slice_of(name), &loader->condition->operation) ||
@@ -172,7 +172,7 @@ static bool parse_plain(struct conditions *conditions, struct slice text, struct
     }
 
     unsigned line = 0;
-    const struct node *culprit = NULL;
+    const struct node *culprit = nullptr;
     struct node *root = envelope_parse(text, &line, error);
     if (!root)
         return false;
@@ -184,7 +184,7 @@ static bool parse_plain(struct conditions *conditions, struct slice text, struct
 
 bool conditions_parse(struct conditions *conditions, struct slice text, struct error *error)
 {
-    struct buffer plain = {0};
+    struct buffer plain = {};
     bool ok =
         envelope_open(&plain, text, error) && parse_plain(conditions, buffer_slice(&plain), error);
 

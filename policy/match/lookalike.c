@@ -78,7 +78,7 @@ struct slice lookalike_whole(struct slice text)
 {
     struct sighting found;
 
-    return sight(text, &found) && !found.rest.size ? found.name : (struct slice){0};
+    return sight(text, &found) && !found.rest.size ? found.name : (struct slice){};
 }
 
 static bool is_odata_segment(struct slice text)

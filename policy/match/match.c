@@ -54,7 +54,7 @@ static bool add_choices(struct binder *binder, struct slice text)
     size_t *found = &binder->scope->list_items;
     /* No lists or objects within it: they equal nothing, and would be kept for each reference. */
     struct exact_json_limits room = {.containers = 1, .items = MATCH_LIST_ITEMS - *found};
-    struct json_object *list = NULL;
+    struct json_object *list = nullptr;
 
     if (!slice_starts(slice_trim(text), "["))
         return add_literal(binder, text);
@@ -101,7 +101,7 @@ static bool bind_test(struct binder *binder, const struct condition *condition, 
         test->owns_terms |= is_reference(&condition->terms[i]);
     if (!test->owns_terms)
         return true;
-    binder->terms = (struct buffer){0};
+    binder->terms = (struct buffer){};
     for (size_t i = 0; ok && i < condition->term_count; i++)
         ok = bind_term(binder, condition, &condition->terms[i]);
     test->terms = (void *)binder->terms.data;
@@ -118,7 +118,7 @@ struct match *match_bind(const struct conditions *conditions, enum expectation e
 
     if (!match) {
         error_no_memory(error);
-        return NULL;
+        return nullptr;
     }
     *match = (struct match){.expect = expect};
     for (; ok && match->count < conditions->count; match->count++)
@@ -126,7 +126,7 @@ struct match *match_bind(const struct conditions *conditions, enum expectation e
     if (ok)
         return match;
     match_free(match);
-    return NULL;
+    return nullptr;
 }
 
 struct parameters {
@@ -141,7 +141,7 @@ static bool find_parameter(const void *values, const struct condition *condition
     bool context = term->kind == TERM_CONTEXT;
     const struct pairs *pairs = context ? parameters->context : parameters->arguments;
 
-    *text = slice_of(pairs ? pairs_get(pairs, slice_of(term->text)) : NULL);
+    *text = slice_of(pairs ? pairs_get(pairs, slice_of(term->text)) : nullptr);
     if (text->data)
         return true;
     error_set(error, SQLSTATE_BAD_PARAMETER,
@@ -160,7 +160,7 @@ struct match *match_new(struct conditions *conditions, enum expectation expect,
 
     if (match) {
         match->conditions = *conditions;
-        *conditions = (struct conditions){0};
+        *conditions = (struct conditions){};
     }
     return match;
 }

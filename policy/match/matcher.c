@@ -58,7 +58,7 @@ static bool test_record(struct tester *tester, struct match *match, struct json_
 {
     for (size_t i = 0; i < match->count; i++) {
         struct test *test = &match->tests[i];
-        struct json_object *value = NULL;
+        struct json_object *value = nullptr;
 
         if (!exact_json_find(record, test->column, &value))
             return block_column(test, "cannot be checked: the key is missing or ambiguous", error);
@@ -99,17 +99,17 @@ bool match_concerns(const struct match *match, struct slice description)
 static struct matcher_scratch *make_room(struct matcher *matcher, size_t width)
 {
     if (!matcher->scratch && (matcher->scratch = malloc(sizeof *matcher->scratch)))
-        *matcher->scratch = (struct matcher_scratch){0};
+        *matcher->scratch = (struct matcher_scratch){};
     struct matcher_scratch *scratch = matcher->scratch;
     if (!scratch)
-        return NULL;
+        return nullptr;
 
     size_t size = width * (sizeof *scratch->columns + sizeof *scratch->cells) +
                   matcher->match->count * sizeof *scratch->places;
     buffer_reset(&scratch->memory);
     scratch->columns = (void *)buffer_reserve(&scratch->memory, size);
     if (!scratch->columns)
-        return NULL;
+        return nullptr;
     scratch->cells = (void *)(scratch->columns + width);
     scratch->places = (void *)(scratch->cells + width);
     scratch->width = width;
@@ -195,7 +195,7 @@ static bool test_record_row(const struct matcher *matcher, struct error *error)
 {
     struct matcher_scratch *scratch = matcher->scratch;
     struct column_form form = form_at(scratch, 0);
-    struct json_object *record = NULL;
+    struct json_object *record = nullptr;
 
     if (!tester_read_json(&scratch->tester, &form, scratch->cells[0], &record))
         return block_malformed(error);
@@ -246,5 +246,5 @@ void matcher_clear(struct matcher *matcher)
         buffer_clear(&matcher->scratch->memory);
         free(matcher->scratch);
     }
-    *matcher = (struct matcher){0};
+    *matcher = (struct matcher){};
 }

@@ -24,18 +24,18 @@ struct matcher {
 /* Whether a RowDescription has any column that a condition names. */
 bool match_concerns(const struct match *match, struct slice description);
 /* Whether a RowDescription has exactly one column for each condition, as a match will need. */
-MUST_CHECK bool conditions_fit(const struct conditions *conditions, struct slice description,
-                               struct error *error);
+[[nodiscard]] bool conditions_fit(const struct conditions *conditions, struct slice description,
+                                  struct error *error);
 
 /*
  * These take the bodies of a RowDescription (a NULL slice for NoData) and of each DataRow. Each
  * fails with GW001 and a message that holds no value. The match is borrowed until the last.
  */
-MUST_CHECK bool matcher_begin(struct matcher *matcher, struct match *match,
-                              const struct reading *reading, struct slice description,
-                              struct error *error);
-MUST_CHECK bool matcher_row(struct matcher *matcher, struct slice row, struct error *error);
-MUST_CHECK bool matcher_end(struct matcher *matcher, struct error *error);
+[[nodiscard]] bool matcher_begin(struct matcher *matcher, struct match *match,
+                                 const struct reading *reading, struct slice description,
+                                 struct error *error);
+[[nodiscard]] bool matcher_row(struct matcher *matcher, struct slice row, struct error *error);
+[[nodiscard]] bool matcher_end(struct matcher *matcher, struct error *error);
 
 /* Fails as matcher_end() does when a row was expected and none came. */
 bool matcher_miss_row(struct error *error);
@@ -43,5 +43,5 @@ bool matcher_miss_row(struct error *error);
 void matcher_clear(struct matcher *matcher);
 
 /* Judges one JSON object as a row, whatever the match expects. Fails as matcher_row() does. */
-MUST_CHECK bool match_record(struct match *match, struct json_object *record, int64_t now,
-                             struct error *error);
+[[nodiscard]] bool match_record(struct match *match, struct json_object *record, int64_t now,
+                                struct error *error);

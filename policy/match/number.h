@@ -17,5 +17,5 @@ struct number {
 };
 
 /* As decimal_parse() and decimal_compare(). */
-MUST_CHECK bool number_parse(struct slice text, struct number *number);
+[[nodiscard]] bool number_parse(struct slice text, struct number *number);
 int number_compare(const struct number *a, const struct number *b);

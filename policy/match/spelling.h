@@ -6,17 +6,17 @@
 /* Adds a condition that has no terms yet. It is valid until the list changes. */
 struct condition *conditions_add(struct conditions *conditions, struct slice column,
                                  enum operation operation, struct error *error);
-MUST_CHECK bool condition_add_term(struct condition *condition, enum term_kind kind,
-                                   struct slice text, struct error *error);
+[[nodiscard]] bool condition_add_term(struct condition *condition, enum term_kind kind,
+                                      struct slice text, struct error *error);
 /* Adds a term from an offset such as "-30d". Empty text or "0" is this very moment. */
-MUST_CHECK bool condition_add_now(struct condition *condition, struct slice offset,
-                                  struct error *error);
+[[nodiscard]] bool condition_add_now(struct condition *condition, struct slice offset,
+                                     struct error *error);
 
 /* Keeps the first `count`. */
 void conditions_truncate(struct conditions *conditions, size_t count);
 
 /* Reads a name or a symbol, in any letter case. */
-MUST_CHECK bool operation_parse(struct slice text, enum operation *operation);
+[[nodiscard]] bool operation_parse(struct slice text, enum operation *operation);
 bool operation_has_terms(enum operation operation);
 
 /* Fills `error` with `condition on "COLUMN" PROBLEM`. Both strings must hold no value. */
@@ -27,5 +27,5 @@ bool condition_refuse(struct slice column, const char *problem, const char *hint
 bool term_looks_bound(struct slice text, bool in_rule);
 
 /* On failure the list may have grown. */
-MUST_CHECK bool compact_parse(struct conditions *conditions, struct slice text, bool in_rule,
-                              struct error *error);
+[[nodiscard]] bool compact_parse(struct conditions *conditions, struct slice text, bool in_rule,
+                                 struct error *error);

@@ -21,8 +21,8 @@ static const struct {
     [OPERATION_LTE] = {value_order, RELATION_LESS | RELATION_EQUAL},
     [OPERATION_CONTAINS] = {value_search, RELATION_EQUAL},
     [OPERATION_IN] = {value_equate, RELATION_EQUAL},
-    [OPERATION_IS_SET] = {0},
-    [OPERATION_IS_EMPTY] = {0},
+    [OPERATION_IS_SET] = {},
+    [OPERATION_IS_EMPTY] = {},
 };
 
 static enum finding met_if(bool met)
@@ -137,7 +137,7 @@ static struct slice print(struct tester *tester, uint32_t type, struct slice cel
 
     buffer_reset(&tester->text);
     return codec_to_text(&tester->text, type, cell, &ignored) ? buffer_slice(&tester->text)
-                                                              : (struct slice){0};
+                                                              : (struct slice){};
 }
 
 static struct slice cell_text(struct tester *tester, const struct column_form *form,
@@ -158,14 +158,14 @@ bool tester_read_json(struct tester *tester, const struct column_form *form, str
     struct slice text = cell_text(tester, form, cell);
     struct error ignored;
 
-    *value = NULL;
+    *value = nullptr;
     return text.data && is_legible(tester, text) && exact_json_parse(text, value, &ignored);
 }
 
 static enum finding test_json_cell(struct tester *tester, struct test *test,
                                    const struct column_form *form, struct slice cell)
 {
-    struct json_object *value = NULL;
+    struct json_object *value = nullptr;
 
     if (!tester_read_json(tester, form, cell, &value))
         return FINDING_IN_DOUBT;

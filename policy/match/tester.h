@@ -54,7 +54,7 @@ enum finding test_cell(struct tester *tester, struct test *test, const struct co
 enum finding test_json(struct tester *tester, struct test *test, struct json_object *value);
 
 /* Parses a json or jsonb cell. Release `value` with json_object_put(). */
-MUST_CHECK bool tester_read_json(struct tester *tester, const struct column_form *form,
-                                 struct slice cell, struct json_object **value);
+[[nodiscard]] bool tester_read_json(struct tester *tester, const struct column_form *form,
+                                    struct slice cell, struct json_object **value);
 
 void tester_clear(struct tester *tester);

@@ -37,10 +37,8 @@ enum value_kind value_kind_of(uint32_t type)
     return type_is_custom(type) ? VALUE_LABEL : VALUE_OPAQUE;
 }
 
-static bool read_anything(struct value *value, struct buffer *scratch)
+static bool read_anything(struct value *, struct buffer *)
 {
-    (void)value;
-    (void)scratch;
     return true;
 }
 
@@ -48,20 +46,18 @@ static bool read_anything(struct value *value, struct buffer *scratch)
  * Enums and citext send the same bytes in both formats. Rows, ranges, arrays and maps do not: in
  * binary they hold control bytes, and in text they open with a bracket or a quote, or are empty.
  */
-static bool read_label(struct value *value, struct buffer *scratch)
+static bool read_label(struct value *value, struct buffer *)
 {
     struct slice text = value->text;
 
-    (void)scratch;
     for (size_t i = 0; i < text.size; i++)
         if (iscntrl((unsigned char)text.data[i]))
             return false;
     return text.size && slice_is_utf8(text) && scan_while(&text, "([{\"").size == 0;
 }
 
-static bool read_number(struct value *value, struct buffer *scratch)
+static bool read_number(struct value *value, struct buffer *)
 {
-    (void)scratch;
     return number_parse(value->text, &value->number);
 }
 
@@ -71,19 +67,17 @@ static bool keep_moment(struct value *value, const struct moment *moment)
     return true;
 }
 
-static bool read_instant(struct value *value, struct buffer *scratch)
+static bool read_instant(struct value *value, struct buffer *)
 {
     struct moment moment;
 
-    (void)scratch;
     return moment_parse(value->text, &moment) && keep_moment(value, &moment);
 }
 
-static bool read_time(struct value *value, struct buffer *scratch)
+static bool read_time(struct value *value, struct buffer *)
 {
     struct moment moment;
 
-    (void)scratch;
     return moment_parse_time(value->text, &moment) && keep_moment(value, &moment);
 }
 
@@ -119,11 +113,10 @@ static bool read_uuid(struct value *value, struct buffer *scratch)
     return read_packed(value, uuid_pack, scratch);
 }
 
-static bool read_bytes(struct value *value, struct buffer *scratch)
+static bool read_bytes(struct value *value, struct buffer *)
 {
     struct slice rest = value->text;
 
-    (void)scratch;
     return scan_char(&rest, '\\') && scan_char(&rest, 'x') &&
            scan_while(&rest, "0123456789abcdefABCDEF").size % 2 == 0 && rest.size == 0;
 }
@@ -210,7 +203,7 @@ void value_try(struct value *value, enum value_kind kind, struct buffer *scratch
 
 bool value_read_fully(struct value *value)
 {
-    struct buffer scratch = {0};
+    struct buffer scratch = {};
     bool ok = true;
 
     for (enum value_kind kind = 0; ok && kind < VALUE_KINDS; kind++)
@@ -233,7 +226,7 @@ static enum value_kind spelled_kind(struct value *value)
     static const enum value_kind spellings[] = {VALUE_NUMBER, VALUE_INSTANT, VALUE_TIME};
 
     for (const enum value_kind *kind = spellings; kind < spellings + COUNT_OF(spellings); kind++)
-        if (value_read(value, *kind, NULL) &&
+        if (value_read(value, *kind, nullptr) &&
             (*kind == VALUE_NUMBER || moment_is_finite(value->moment)))
             return *kind;
     return VALUE_OPAQUE;

@@ -52,7 +52,7 @@ static inline bool value_read(struct value *value, enum value_kind kind, struct 
 }
 
 /* After this nothing writes to the value, so threads can share it. Fails only without memory. */
-MUST_CHECK bool value_read_fully(struct value *value);
+[[nodiscard]] bool value_read_fully(struct value *value);
 
 /* Whether a value that has been read fully is above or below anything; and any text. */
 bool value_has_order(const struct value *value);

@@ -82,7 +82,7 @@ void action_clear(struct action *action)
     json_object_put(action->arguments);
     json_object_put(action->fields);
     pairs_clear(&action->merged);
-    *action = (struct action){0};
+    *action = (struct action){};
 }
 
 static bool refuse(const char *what, const char *name, const char *why, struct error *error)
@@ -140,9 +140,10 @@ bool action_binding(const struct action *action, const char *name, const char *c
     if (slice_starts(text, "ctx."))
         return find_field(action, name + strlen("ctx."), false, binding, error);
     /* Even a null field hides an argument: the model must not fill in for the host. */
-    if (pairs_get(action->context, text) || json_object_object_get_ex(action->fields, name, NULL))
+    if (pairs_get(action->context, text) ||
+        json_object_object_get_ex(action->fields, name, nullptr))
         return find_field(action, name, false, binding, error);
-    if (!json_object_object_get_ex(action->arguments, name, NULL))
+    if (!json_object_object_get_ex(action->arguments, name, nullptr))
         return refuse("argument or context field", name, "is missing", error);
     return action_argument(action, name, binding, error);
 }
@@ -150,7 +151,7 @@ bool action_binding(const struct action *action, const char *name, const char *c
 static bool find_term(const void *action, const struct condition *condition,
                       const struct term *term, struct slice *text, struct error *error)
 {
-    struct binding found = {0};
+    struct binding found = {};
     bool ok = (term->kind == TERM_CONTEXT ? find_field : find_argument)(
         action, term->text, condition->operation == OPERATION_IN, &found, error);
 
@@ -167,7 +168,7 @@ struct scope action_scope(const struct action *action)
 static bool offer(const struct action *action, const char *name, const char *checked,
                   struct json_object *values)
 {
-    struct binding binding = {0};
+    struct binding binding = {};
     struct error unbound;
 
     if (!action_binding(action, name, checked, &binding, &unbound))
@@ -203,11 +204,11 @@ struct json_object *action_values(const struct action *action, const char *check
 
     for (size_t i = 0; i < names->count; i++)
         if (!action_binding(action, names->items[i], checked, &binding, error))
-            return NULL;
+            return nullptr;
     struct json_object *values = json_object_new_object();
     if (values && offer_all(action, checked, names, values))
         return values;
     json_object_put(values);
     error_no_memory(error);
-    return NULL;
+    return nullptr;
 }

@@ -25,8 +25,8 @@ struct action {
  * Reads JSON objects; `fields` may be a NULL slice, and cannot replace any of the `fixed` context,
  * which is borrowed. The action must not be moved. Clear it either way.
  */
-MUST_CHECK bool action_read(struct action *action, struct slice arguments, struct slice fields,
-                            const struct pairs *fixed, struct error *error);
+[[nodiscard]] bool action_read(struct action *action, struct slice arguments, struct slice fields,
+                               const struct pairs *fixed, struct error *error);
 void action_clear(struct action *action);
 
 /* A string, a number or a boolean, borrowed from the action. */
@@ -36,11 +36,12 @@ struct binding {
 };
 
 /* These fail with GW001, naming what is missing or is not a single value. */
-MUST_CHECK bool action_argument(const struct action *action, const char *name,
-                                struct binding *binding, struct error *error);
+[[nodiscard]] bool action_argument(const struct action *action, const char *name,
+                                   struct binding *binding, struct error *error);
 /* `value` is the argument named `checked`. Context hides arguments; "ctx." and "arg." choose. */
-MUST_CHECK bool action_binding(const struct action *action, const char *name, const char *checked,
-                               struct binding *binding, struct error *error);
+[[nodiscard]] bool action_binding(const struct action *action, const char *name,
+                                  const char *checked, struct binding *binding,
+                                  struct error *error);
 /* For conditions to be bound in. It borrows the action, and fails as those two do. */
 struct scope action_scope(const struct action *action);
 

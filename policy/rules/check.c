@@ -6,20 +6,20 @@
 
 #include <stdlib.h>
 
-const char *const verdict_names[] = {"allow", "hold", "block", NULL};
+const char *const verdict_names[] = {"allow", "hold", "block", nullptr};
 
 static const char *const check_keys[] = {
-    "source",        "query", "server_version", "path",    "method",   "body", "select",
-    "absent_status", "match", "expect",         "retries", "on_error", NULL,
+    "source",        "query", "server_version", "path",    "method",   "body",  "select",
+    "absent_status", "match", "expect",         "retries", "on_error", nullptr,
 };
-static const char *const query_keys[] = {"query", "server_version", NULL};
+static const char *const query_keys[] = {"query", "server_version", nullptr};
 static const char *const lookup_keys[] = {"path",   "method",        "body",
-                                          "select", "absent_status", NULL};
-static const char *const path_keys[] = {"method", "body", "absent_status", NULL};
+                                          "select", "absent_status", nullptr};
+static const char *const path_keys[] = {"method", "body", "absent_status", nullptr};
 
 static char *copy_text(const char *text, struct faults *faults)
 {
-    char *copy = text ? strdup(text) : NULL;
+    char *copy = text ? strdup(text) : nullptr;
 
     if (text && !copy)
         faults_no_memory(faults);
@@ -64,7 +64,7 @@ static bool prepare_query(struct check *check, struct slice text, int server_ver
                           struct error *error)
 {
     struct guard_options options = {.dialect = check->dialect, .server_version = server_version};
-    struct buffer rewritten = {0};
+    struct buffer rewritten = {};
 
     bool ok = query_rewrite(text, check->dialect, &rewritten, &check->bindings, error);
     if (ok)
@@ -138,7 +138,7 @@ static void load_path(struct check *check, const struct node *path, struct fault
 
 static void load_body(struct check *check, const struct node *body, struct faults *faults)
 {
-    struct buffer json = {0};
+    struct buffer json = {};
 
     if (!check->post)
         faults_add(faults, body->line, "\"body\" needs \"method: POST\"");
@@ -190,7 +190,7 @@ static void require_binding(const struct check *check, const struct node *path,
 
 static void load_lookup(struct check *check, const struct node *node, struct faults *faults)
 {
-    static const char *const methods[] = {"GET", "POST", NULL};
+    static const char *const methods[] = {"GET", "POST", nullptr};
     const struct node *path = node_get(node, "path");
     const struct node *body = node_get(node, "body");
 
@@ -224,7 +224,7 @@ static void load_question(struct check *check, const struct node *node,
                           const struct rule_sources *sources, struct faults *faults)
 {
     const struct node *name = member_required(node, "source", faults);
-    struct rule_source source = {0};
+    struct rule_source source = {};
 
     check->source = copy_text(member_text(name, faults), faults);
     if (!check->source)
@@ -233,7 +233,7 @@ static void load_question(struct check *check, const struct node *node,
         if (sources->refuse)
             sources->refuse(sources->context, check->source, name->line, faults);
         else
-            faults_unknown(faults, name->line, "source", check->source, NULL);
+            faults_unknown(faults, name->line, "source", check->source, nullptr);
         return;
     }
     check->dialect = source.dialect;
@@ -272,7 +272,7 @@ void check_load_conditions(struct conditions *conditions, const struct node *nod
 void check_load(struct check *check, const char *argument, const struct node *node,
                 const struct rule_sources *sources, struct faults *faults)
 {
-    static const char *const expectations[] = {"row", "absent", NULL};
+    static const char *const expectations[] = {"row", "absent", nullptr};
     const struct node *on_error = node_get(node, "on_error");
 
     if (!member_map(node, "a check", check_keys, faults))

@@ -3,7 +3,7 @@
 #include "policy/rules/member.h"
 #include "protocol/values/codec.h"
 
-static const char *const booleans[] = {"false", "true", NULL};
+static const char *const booleans[] = {"false", "true", nullptr};
 
 /* How many of the rule's first `count` checks ask that Source. */
 static size_t checks_on(const struct rule *rule, size_t count, const char *source)
@@ -17,24 +17,24 @@ static size_t checks_on(const struct rule *rule, size_t count, const char *sourc
 
 static const struct node *records_of(const struct node *entry, size_t *count)
 {
-    return member_items(entry && entry->kind != NODE_NULL ? entry : NULL, count);
+    return member_items(entry && entry->kind != NODE_NULL ? entry : nullptr, count);
 }
 
 static void vet_one(const struct node *fixture, struct faults *faults)
 {
-    static const char *const keys[] = {"by_value", "down", NULL};
+    static const char *const keys[] = {"by_value", "down", nullptr};
 
     if (!member_map(fixture, "a fixture", keys, faults) ||
         member_choice(node_get(fixture, "down"), booleans, faults))
         return;
     const struct node *by_value = member_required(fixture, "by_value", faults);
-    if (!by_value || !member_map(by_value, "\"by_value\"", NULL, faults))
+    if (!by_value || !member_map(by_value, "\"by_value\"", nullptr, faults))
         return;
     for (size_t i = 0; i < by_value->count; i++) {
         size_t count;
         const struct node *records = records_of(&by_value->children[i], &count);
         for (size_t j = 0; j < count; j++)
-            member_map(&records[j], "a record", NULL, faults);
+            member_map(&records[j], "a record", nullptr, faults);
     }
 }
 
@@ -58,7 +58,7 @@ static const struct column record_column = {{"record", 6}, TYPE_JSONB};
 
 static void put_record(struct buffer *out, const struct node *record)
 {
-    struct buffer json = {0};
+    struct buffer json = {};
     struct error error;
 
     node_put_json(&json, record);
@@ -88,7 +88,7 @@ static void put_replies(struct buffer *out, const struct node *fixture, const ch
 
 static void answer(struct probe *probe, const struct node *fixture)
 {
-    struct buffer replies = {0};
+    struct buffer replies = {};
     struct message message;
 
     put_replies(&replies, fixture, probe->value.data);

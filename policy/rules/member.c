@@ -6,7 +6,7 @@ static bool is_listed(const char *key, const char *const *keys)
 {
     while (*keys && strcmp(*keys, key) != 0)
         keys++;
-    return *keys != NULL;
+    return *keys != nullptr;
 }
 
 bool member_map(const struct node *node, const char *what, const char *const *keys,
@@ -32,11 +32,11 @@ const struct node *member_required(const struct node *map, const char *key, stru
 const char *member_text(const struct node *member, struct faults *faults)
 {
     if (!member)
-        return NULL;
+        return nullptr;
     if (member->kind == NODE_SCALAR && *member->text)
         return member->text;
     faults_add(faults, member->line, "\"%s\" must be text", member->key);
-    return NULL;
+    return nullptr;
 }
 
 int member_choice(const struct node *member, const char *const *choices, struct faults *faults)

@@ -24,7 +24,7 @@ static const struct outage *outage_of(const char *sqlstate)
     for (size_t i = 0; i < COUNT_OF(outages); i++)
         if (slice_starts(slice_of(sqlstate), outages[i].class))
             return &outages[i];
-    return NULL;
+    return nullptr;
 }
 
 static void fail(struct probe *probe, const struct error *error)
@@ -86,7 +86,7 @@ static bool bind_lookup(struct probe *probe, const struct action *action, struct
     probe->bind = bind_nothing;
     probe->lookup = check_lookup(check);
     probe->lookup.values = action_values(action, check->argument, &check->bindings, error);
-    return probe->lookup.values != NULL;
+    return probe->lookup.values != nullptr;
 }
 
 static bool bind_action(struct probe *probe, const struct action *action, struct scope *scope,
@@ -121,7 +121,7 @@ void probe_clear(struct probe *probe)
     buffer_clear(&probe->wire);
     matcher_clear(&probe->matcher);
     match_free(probe->match);
-    *probe = (struct probe){0};
+    *probe = (struct probe){};
 }
 
 static bool is_sqlstate(struct slice code)
@@ -153,7 +153,7 @@ static bool take_result(struct probe *probe, struct message message, struct erro
     if (message.type == BACKEND_ROW_DESCRIPTION || message.type == BACKEND_NO_DATA) {
         probe->described = true;
         return matcher_begin(&probe->matcher, probe->match, &probe->reading,
-                             message.type == BACKEND_NO_DATA ? (struct slice){0} : message.body,
+                             message.type == BACKEND_NO_DATA ? (struct slice){} : message.body,
                              error);
     }
     if (message.type != BACKEND_DATA_ROW && message.type != BACKEND_COMMAND_COMPLETE)
@@ -187,7 +187,7 @@ void probe_end(struct probe *probe)
 void probe_reopen(struct probe *probe)
 {
     free(probe->reason);
-    probe->reason = NULL;
+    probe->reason = nullptr;
     probe->outcome = OUTCOME_OPEN;
     probe->described = false;
 }

@@ -9,5 +9,5 @@
  * Appends the query with each %(name)s, and on SQLite each :name, as $n; `names` gets the name of
  * each n, in order. The guard judges the outcome, so nothing here is relied on for safety.
  */
-MUST_CHECK bool query_rewrite(struct slice query, enum dialect dialect, struct buffer *out,
-                              struct strings *names, struct error *error);
+[[nodiscard]] bool query_rewrite(struct slice query, enum dialect dialect, struct buffer *out,
+                                 struct strings *names, struct error *error);

@@ -30,7 +30,7 @@ static void rule_free(struct table_entry *entry)
     free(rule);
 }
 
-struct rules *rules_new(void)
+struct rules *rules_new()
 {
     return calloc(1, sizeof(struct rules));
 }
@@ -44,18 +44,18 @@ void rules_free(struct rules *rules)
 
 const struct rule *rules_find(const struct rules *rules, struct slice name)
 {
-    struct table_entry *entry = rules ? table_find(&rules->by_name, name) : NULL;
-    return entry ? CONTAINER_OF(entry, struct rule, entry) : NULL;
+    struct table_entry *entry = rules ? table_find(&rules->by_name, name) : nullptr;
+    return entry ? CONTAINER_OF(entry, struct rule, entry) : nullptr;
 }
 
 const struct rule *rules_first(const struct rules *rules)
 {
-    return rules ? rules->first : NULL;
+    return rules ? rules->first : nullptr;
 }
 
 bool rules_contain(const struct rules *rules, struct slice name)
 {
-    return rules_find(rules, name) != NULL;
+    return rules_find(rules, name) != nullptr;
 }
 
 static bool add_check(const struct loader *loader, const char *argument, const struct node *node)
@@ -68,7 +68,7 @@ static bool add_check(const struct loader *loader, const char *argument, const s
     if (!checks)
         return faults_no_memory(loader->faults);
     rule->checks = checks;
-    checks[rule->check_count] = (struct check){0};
+    checks[rule->check_count] = (struct check){};
     check_load(&checks[rule->check_count++], argument, node, loader->sources, loader->faults);
     return true;
 }
@@ -76,7 +76,7 @@ static bool add_check(const struct loader *loader, const char *argument, const s
 /* A `ground:` block has `checks`, or is itself one check. */
 static void load_ground(const struct loader *loader, const char *argument, const struct node *node)
 {
-    static const char *const keys[] = {"checks", NULL};
+    static const char *const keys[] = {"checks", nullptr};
     const struct node *checks = node;
     size_t count;
 
@@ -95,7 +95,7 @@ static void load_ground(const struct loader *loader, const char *argument, const
 
 static void load_argument(const struct loader *loader, const char *name, const struct node *node)
 {
-    static const char *const keys[] = {"ground", NULL};
+    static const char *const keys[] = {"ground", nullptr};
 
     if (!member_map(node, "an argument", keys, loader->faults))
         return;
@@ -106,8 +106,8 @@ static void load_argument(const struct loader *loader, const char *name, const s
 
 static void load_body(const struct loader *loader, const struct node *node)
 {
-    static const char *const keys[] = {"policy", "args", "mode", "description", NULL};
-    static const char *const modes[] = {"enforce", "monitor", NULL};
+    static const char *const keys[] = {"policy", "args", "mode", "description", nullptr};
+    static const char *const modes[] = {"enforce", "monitor", nullptr};
     struct rule *rule = loader->rule;
     struct faults *faults = loader->faults;
     size_t faults_before = faults->count;
@@ -119,7 +119,7 @@ static void load_body(const struct loader *loader, const struct node *node)
     check_load_conditions(&rule->policy, node_get(node, "policy"), true, faults);
 
     const struct node *arguments = node_get(node, "args");
-    if (arguments && member_map(arguments, "\"args\"", NULL, faults))
+    if (arguments && member_map(arguments, "\"args\"", nullptr, faults))
         for (size_t i = 0; i < arguments->count; i++)
             load_argument(loader, arguments->children[i].key, &arguments->children[i]);
     if (faults->count == faults_before && rule->policy.count == 0 && rule->check_count == 0)
@@ -173,7 +173,7 @@ bool rules_load(struct rules *rules, const struct node *map, const struct rule_s
 
     if (map->kind == NODE_NULL)
         return true;
-    if (!member_map(map, "\"rules\"", NULL, faults))
+    if (!member_map(map, "\"rules\"", nullptr, faults))
         return false;
     for (size_t i = 0; i < map->count; i++)
         ok &= add_rule(rules, slice_of(map->children[i].key), &map->children[i], load_body, loader);
@@ -182,10 +182,10 @@ bool rules_load(struct rules *rules, const struct node *map, const struct rule_s
 
 static struct node *parse_text(struct slice text, struct faults *faults)
 {
-    struct buffer decoded = {0};
+    struct buffer decoded = {};
     struct error error;
     unsigned line = 0;
-    struct node *root = NULL;
+    struct node *root = nullptr;
 
     if (envelope_open(&decoded, text, &error))
         root = envelope_parse(buffer_slice(&decoded), &line, &error);
@@ -198,7 +198,7 @@ static struct node *parse_text(struct slice text, struct faults *faults)
 bool rules_add_text(struct rules *rules, struct slice name, struct slice text,
                     const struct rule_sources *sources, struct error *error)
 {
-    struct faults faults = {0};
+    struct faults faults = {};
     struct loader loader = {.sources = sources, .faults = &faults};
     struct node *root = parse_text(text, &faults);
     bool ok = root && add_rule(rules, name, root, load_body_or_block, loader);

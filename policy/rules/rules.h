@@ -28,7 +28,7 @@ struct rule_sources {
 struct rules;
 
 /* NULL without memory. */
-struct rules *rules_new(void);
+struct rules *rules_new();
 /* Harmless for NULL. */
 void rules_free(struct rules *rules);
 
@@ -37,8 +37,8 @@ bool rules_load(struct rules *rules, const struct node *map, const struct rule_s
                 struct faults *faults);
 
 /* Adds one rule from YAML or JSON, perhaps after "base64url:": a body, or a `ground:` block. */
-MUST_CHECK bool rules_add_text(struct rules *rules, struct slice name, struct slice text,
-                               const struct rule_sources *sources, struct error *error);
+[[nodiscard]] bool rules_add_text(struct rules *rules, struct slice name, struct slice text,
+                                  const struct rule_sources *sources, struct error *error);
 
 /* `rules` may be NULL. */
 bool rules_contain(const struct rules *rules, struct slice name);

@@ -64,10 +64,9 @@ bool template_vet_path(struct slice path, struct error *error)
            refuse_spelling("path", " Percent-encode a sign that stands for itself.", error);
 }
 
-static int find_lookalike(struct json_object *node, int flags, struct json_object *parent,
-                          const char *key, size_t *index, void *context)
+static int find_lookalike(struct json_object *node, int, struct json_object *, const char *,
+                          size_t *, void *context)
 {
-    (void)flags, (void)parent, (void)key, (void)index;
     if (!json_object_is_type(node, json_type_string) ||
         !lookalike_within(exact_json_text(node), ""))
         return JSON_C_VISIT_RETURN_CONTINUE;
@@ -77,7 +76,7 @@ static int find_lookalike(struct json_object *node, int flags, struct json_objec
 
 bool template_vet_json(const char *json, const char *what, struct error *error)
 {
-    struct json_object *root = NULL;
+    struct json_object *root = nullptr;
     bool found = false;
 
     if (!exact_json_parse(slice_of(json), &root, error))

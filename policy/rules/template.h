@@ -19,8 +19,8 @@ bool template_next(struct slice *rest, struct template_part *part);
  * Adds the names that are not in the list yet. It also reads JSON text whose strings are templates.
  * Fails only without memory.
  */
-MUST_CHECK bool template_names(struct slice text, struct strings *names);
+[[nodiscard]] bool template_names(struct slice text, struct strings *names);
 
 /* These refuse a binding in another spelling, such as :name or ${name}. They quote no text. */
-MUST_CHECK bool template_vet_path(struct slice path, struct error *error);
-MUST_CHECK bool template_vet_json(const char *json, const char *what, struct error *error);
+[[nodiscard]] bool template_vet_path(struct slice path, struct error *error);
+[[nodiscard]] bool template_vet_json(const char *json, const char *what, struct error *error);

@@ -46,7 +46,7 @@ struct trial *trial_new(const struct rule *rule, const struct action *action, in
     struct error error;
 
     if (!trial)
-        return NULL;
+        return nullptr;
     *trial = (struct trial){.rule = rule, .action = action, .count = rule->check_count};
     trial->policy = judge_policy(&rule->policy, action, &scope, now, &error);
     if (trial->policy != VERDICT_ALLOW)
@@ -73,7 +73,7 @@ const struct probe *trial_cause(const struct trial *trial, enum verdict verdict)
         if (probe->outcome > OUTCOME_PASS && probe_verdict(probe) == verdict)
             return probe;
     }
-    return NULL;
+    return nullptr;
 }
 
 bool trial_is_decided(const struct trial *trial)

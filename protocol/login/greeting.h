@@ -20,8 +20,8 @@ struct greeting {
 };
 
 /* Takes one packet off the front of `input`. The error is filled if it is invalid. */
-MUST_CHECK enum decoded greeting_next(struct slice *input, struct greeting *greeting,
-                                      struct error *error);
+[[nodiscard]] enum decoded greeting_next(struct slice *input, struct greeting *greeting,
+                                         struct error *error);
 
 /* Writes NegotiateProtocolVersion, if a startup packet asks for anything beyond protocol 3.0. */
 void greeting_negotiate(const struct greeting *greeting, struct buffer *out);

@@ -51,7 +51,7 @@ bool ip_is_loopback(const struct ip *ip)
 
 bool network_contains(const struct network *network, const struct ip *ip)
 {
-    struct ip masked = {0};
+    struct ip masked = {};
     size_t whole = network->bits / CHAR_BIT;
 
     memcpy(masked.bytes, ip->bytes, whole);

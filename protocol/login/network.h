@@ -17,7 +17,7 @@ struct ip {
 struct ip ip_of(struct slice bytes);
 
 /* From a numeric address of either family. */
-MUST_CHECK bool ip_parse(struct slice text, struct ip *ip);
+[[nodiscard]] bool ip_parse(struct slice text, struct ip *ip);
 void ip_print(const struct ip *ip, char text[IP_TEXT_BYTES]);
 bool ip_is_loopback(const struct ip *ip);
 
@@ -27,5 +27,5 @@ struct network {
 };
 
 /* From ADDRESS or ADDRESS/BITS, with no bit of the address set beyond those. */
-MUST_CHECK bool network_parse(struct slice text, struct network *network);
+[[nodiscard]] bool network_parse(struct slice text, struct network *network);
 bool network_contains(const struct network *network, const struct ip *ip);

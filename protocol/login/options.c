@@ -54,7 +54,7 @@ static bool read_word(struct options *options, struct slice *word, struct error 
 bool options_next(struct options *options, struct slice *name, struct slice *value,
                   struct error *error)
 {
-    struct slice word = {0};
+    struct slice word = {};
 
     if (!read_word(options, &word, error))
         return false;

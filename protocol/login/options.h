@@ -17,5 +17,5 @@ bool options_remain(struct options *options);
  * Reads "-c name=value", "-cname=value" or "--name=value". Both slices last until the next call.
  * An error's message holds no part of a value, though its detail may.
  */
-MUST_CHECK bool options_next(struct options *options, struct slice *name, struct slice *value,
-                             struct error *error);
+[[nodiscard]] bool options_next(struct options *options, struct slice *name, struct slice *value,
+                                struct error *error);

@@ -41,7 +41,7 @@ static bool read_address(struct slice *line, bool v6, struct ip *ip)
     if (!scan_char(line, ' '))
         return false;
     struct slice word = scan_until(line, " ");
-    return ip_parse(word, ip) && v6 == (memchr(word.data, ':', word.size) != NULL);
+    return ip_parse(word, ip) && v6 == (memchr(word.data, ':', word.size) != nullptr);
 }
 
 static bool skip_port(struct slice *line)
@@ -113,7 +113,7 @@ static enum decoded next_binary(struct slice *input, struct preamble *preamble)
 
 enum decoded preamble_next(struct slice *input, struct preamble *preamble, struct error *error)
 {
-    *preamble = (struct preamble){0};
+    *preamble = (struct preamble){};
     if (!input->size)
         return DECODED_NEED_MORE;
     if (!preamble_begins(*input)) {

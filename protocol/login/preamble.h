@@ -14,8 +14,8 @@ struct preamble {
 };
 
 /* Takes one header off the front of `input`. The error is filled if it is invalid. */
-MUST_CHECK enum decoded preamble_next(struct slice *input, struct preamble *preamble,
-                                      struct error *error);
+[[nodiscard]] enum decoded preamble_next(struct slice *input, struct preamble *preamble,
+                                         struct error *error);
 
 /* Whether the input agrees with the start of a header, for as far as it goes. */
 bool preamble_begins(struct slice input);

@@ -21,7 +21,7 @@ static bool malformed(const char *cause, struct error *error)
 static struct slice take_attribute(struct slice *rest, const char *name)
 {
     if (!slice_starts(*rest, name))
-        return (struct slice){0};
+        return (struct slice){};
 
     struct slice attribute = scan_until(rest, ",");
     scan_char(rest, ',');
@@ -87,7 +87,7 @@ bool sasl_challenge(struct sasl *sasl, struct slice body, struct slice nonce, st
                     struct error *error)
 {
     struct buffer *transcript = &sasl->transcript;
-    struct slice first = {0};
+    struct slice first = {};
 
     if (!read_first(sasl, body, &first, error))
         return false;
@@ -166,7 +166,7 @@ static bool put_signature(const struct sasl *sasl, struct buffer *out, struct er
 
 bool sasl_verify(struct sasl *sasl, struct slice body, struct buffer *out, struct error *error)
 {
-    unsigned char proof[SCRAM_KEY_BYTES] = {0};
+    unsigned char proof[SCRAM_KEY_BYTES] = {};
 
     return read_final(sasl, body, proof, error) && check_proof(sasl, proof, error) &&
            put_signature(sasl, out, error);

@@ -22,11 +22,11 @@ struct sasl {
 void sasl_offer(const struct sasl *sasl, struct buffer *out);
 
 /* Answers the body of a SASLInitialResponse. `nonce` is fresh, printable and has no comma. */
-MUST_CHECK bool sasl_challenge(struct sasl *sasl, struct slice body, struct slice nonce,
-                               struct buffer *out, struct error *error);
+[[nodiscard]] bool sasl_challenge(struct sasl *sasl, struct slice body, struct slice nonce,
+                                  struct buffer *out, struct error *error);
 
 /* Answers the body of a SASLResponse. A wrong proof, and nothing else, is SQLSTATE_BAD_PASSWORD. */
-MUST_CHECK bool sasl_verify(struct sasl *sasl, struct slice body, struct buffer *out,
-                            struct error *error);
+[[nodiscard]] bool sasl_verify(struct sasl *sasl, struct slice body, struct buffer *out,
+                               struct error *error);
 
 void sasl_clear(struct sasl *sasl);

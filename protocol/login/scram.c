@@ -21,7 +21,7 @@ static bool sign(const EVP_MD *digest, const unsigned char key[SCRAM_KEY_BYTES],
                  unsigned char *signature)
 {
     return HMAC(digest, key, SCRAM_KEY_BYTES, (const unsigned char *)text.data, text.size,
-                signature, NULL) != NULL;
+                signature, nullptr) != nullptr;
 }
 
 bool scram_sign(const unsigned char key[SCRAM_KEY_BYTES], struct slice text,
@@ -40,11 +40,12 @@ static char *wiped(char *text)
 /* NULL where PostgreSQL and its clients use the password as it is. */
 static char *saslprep(struct slice password)
 {
-    char *raw = slice_is_ascii(password) || !slice_is_utf8(password) ? NULL : slice_copy(password);
-    char *prepared = NULL;
+    char *raw =
+        slice_is_ascii(password) || !slice_is_utf8(password) ? nullptr : slice_copy(password);
+    char *prepared = nullptr;
 
     if (raw && stringprep_profile(raw, &prepared, "SASLprep", STRINGPREP_NO_UNASSIGNED) != 0)
-        prepared = NULL;
+        prepared = nullptr;
     free(wiped(raw));
     return prepared;
 }
@@ -133,7 +134,7 @@ struct scram_secret *scram_secret_of_user(struct slice text, struct slice user,
     else if ((scram_is_verifier(text) ? from_verifier : from_password)(secret, text, error))
         return secret;
     scram_secret_free(secret);
-    return NULL;
+    return nullptr;
 }
 
 struct scram_secret *scram_secret_new(struct slice text, struct error *error)
@@ -143,7 +144,7 @@ struct scram_secret *scram_secret_new(struct slice text, struct error *error)
     if (RAND_bytes(key, sizeof key) == 1)
         return scram_secret_of_user(text, SLICE(""), key, error);
     error_set(error, SQLSTATE_INTERNAL, "could not generate a salt");
-    return NULL;
+    return nullptr;
 }
 
 void scram_secret_free(struct scram_secret *secret)
@@ -188,7 +189,7 @@ bool scram_secret_accepts(const struct scram_secret *secret, struct slice passwo
 bool scram_secret_mock(struct scram_secret *mock, struct slice user,
                        const unsigned char key[SCRAM_KEY_BYTES])
 {
-    _Static_assert(sizeof mock->salt == SHA512_DIGEST_LENGTH, "one digest fills the salt");
+    static_assert(sizeof mock->salt == SHA512_DIGEST_LENGTH, "one digest fills the salt");
 
     /* No known key hashes to a stored key of zeros. */
     *mock = (struct scram_secret){.iterations = SCRAM_ITERATIONS, .salt_size = SCRAM_SALT_BYTES};

@@ -44,12 +44,12 @@ bool scram_secret_accepts(const struct scram_secret *secret, struct slice passwo
  * A secret that no password fits, for a user who does not exist. It is the same for the same name
  * and key. All of `salt` is filled, so `salt_size` may be raised.
  */
-MUST_CHECK bool scram_secret_mock(struct scram_secret *mock, struct slice user,
-                                  const unsigned char key[SCRAM_KEY_BYTES]);
+[[nodiscard]] bool scram_secret_mock(struct scram_secret *mock, struct slice user,
+                                     const unsigned char key[SCRAM_KEY_BYTES]);
 
 /* HMAC-SHA-256. Fails only without memory. */
-MUST_CHECK bool scram_sign(const unsigned char key[SCRAM_KEY_BYTES], struct slice text,
-                           unsigned char signature[SCRAM_KEY_BYTES]);
+[[nodiscard]] bool scram_sign(const unsigned char key[SCRAM_KEY_BYTES], struct slice text,
+                              unsigned char signature[SCRAM_KEY_BYTES]);
 /* Fails with 28P01 unless this is the client's key. It takes the same time either way. */
 bool scram_secret_fits(const struct scram_secret *secret,
                        const unsigned char client_key[SCRAM_KEY_BYTES], struct error *error);

@@ -20,13 +20,13 @@ static bool is_one_of(struct slice text, const char *const *words)
 {
     while (*words && !slice_is_folded(text, *words))
         words++;
-    return *words != NULL;
+    return *words != nullptr;
 }
 
 /* These describe the connection, and are not settings. */
 static bool is_reserved(struct slice name)
 {
-    static const char *const names[] = {"user", "database", "options", "replication", NULL};
+    static const char *const names[] = {"user", "database", "options", "replication", nullptr};
     return is_one_of(name, names) || greeting_is_extension(name);
 }
 
@@ -104,8 +104,8 @@ static bool read_bare(struct reader *reader, struct slice parameters, struct err
 
 static bool read_option(struct reader *reader, struct options *options, struct error *error)
 {
-    struct slice name = {0};
-    struct slice value = {0};
+    struct slice name = {};
+    struct slice value = {};
 
     if (!options_next(options, &name, &value, error) || !take_name(reader, &name, error))
         return false;
@@ -155,7 +155,7 @@ static bool read_identity(struct reader *reader, struct error *error)
 
 static bool check_replication(const struct reader *reader, struct error *error)
 {
-    static const char *const falsehoods[] = {"false", "f", "off", "no", "n", "0", NULL};
+    static const char *const falsehoods[] = {"false", "f", "off", "no", "n", "0", nullptr};
     const char *value = pairs_get(&reader->bare, SLICE("replication"));
 
     if (!value || is_one_of(slice_of(value), falsehoods))
@@ -183,5 +183,5 @@ void startup_clear(struct startup *startup)
     free(startup->database);
     pairs_clear(&startup->ground);
     pairs_clear(&startup->settings);
-    *startup = (struct startup){0};
+    *startup = (struct startup){};
 }

@@ -20,7 +20,8 @@ struct startup {
 };
 
 /* Reads a greeting's parameters into a zeroed struct, to be cleared also on failure. */
-MUST_CHECK bool startup_read(struct startup *startup, struct slice parameters, struct error *error);
+[[nodiscard]] bool startup_read(struct startup *startup, struct slice parameters,
+                                struct error *error);
 void startup_clear(struct startup *startup);
 
 /* Whether the list has this name, in any letter case. */

@@ -48,7 +48,7 @@ static struct slice read_text(struct cursor *cursor, struct buffer *scratch)
 
     if (cursor->rest.size && !scan_char(&cursor->rest, ','))
         cursor->failed = true;
-    return !quoted && slice_is(text, "NULL") ? (struct slice){0} : text;
+    return !quoted && slice_is(text, "NULL") ? (struct slice){} : text;
 }
 
 bool array_next(struct array *array, struct buffer *scratch, struct slice *element)

@@ -10,7 +10,7 @@ struct array {
 };
 
 /* Borrows the value. Fails if it is malformed or has more than one dimension. */
-MUST_CHECK bool array_open(struct array *array, struct slice value, bool binary);
+[[nodiscard]] bool array_open(struct array *array, struct slice value, bool binary);
 
 /*
  * Gives the next element, a NULL slice for NULL. It may be borrowed from `scratch`. Returns false

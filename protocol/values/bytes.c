@@ -10,19 +10,17 @@ enum {
 
 static const char hex_digits[] = "0123456789abcdef";
 
-bool bool_print(struct buffer *out, uint32_t type, struct cursor *binary)
+bool bool_print(struct buffer *out, uint32_t, struct cursor *binary)
 {
-    (void)type;
     buffer_put_u8(out, cursor_u8(binary) ? 't' : 'f');
     return true;
 }
 
-bool bool_pack(struct buffer *out, uint32_t type, struct slice text)
+bool bool_pack(struct buffer *out, uint32_t, struct slice text)
 {
     static const char *const words[] = {"f",  "t",   "0", "1", "false", "true",
                                         "no", "yes", "n", "y", "off",   "on"};
 
-    (void)type;
     for (size_t i = 0; i < COUNT_OF(words); i++) {
         if (slice_is_folded(text, words[i])) {
             buffer_put_u8(out, i % 2 == 1);
@@ -50,9 +48,8 @@ static bool pack_digits(struct buffer *out, struct slice *rest, size_t count, si
     return byte <= UINT8_MAX;
 }
 
-bool bytea_print(struct buffer *out, uint32_t type, struct cursor *binary)
+bool bytea_print(struct buffer *out, uint32_t, struct cursor *binary)
 {
-    (void)type;
     buffer_put(out, SLICE("\\x"));
     buffer_put_hex(out, cursor_bytes(binary, binary->rest.size));
     return true;
@@ -71,9 +68,8 @@ static bool pack_escaped(struct buffer *out, struct slice text)
     }
 }
 
-bool bytea_pack(struct buffer *out, uint32_t type, struct slice text)
+bool bytea_pack(struct buffer *out, uint32_t, struct slice text)
 {
-    (void)type;
     if (!slice_starts(text, "\\x"))
         return pack_escaped(out, text);
     for (text = slice_after(text, 2); text.size;)
@@ -82,11 +78,10 @@ bool bytea_pack(struct buffer *out, uint32_t type, struct slice text)
     return true;
 }
 
-bool char_print(struct buffer *out, uint32_t type, struct cursor *binary)
+bool char_print(struct buffer *out, uint32_t, struct cursor *binary)
 {
     uint8_t byte = cursor_u8(binary);
 
-    (void)type;
     if (byte > INT8_MAX)
         buffer_printf(out, "\\%03o", byte);
     else if (byte)
@@ -94,20 +89,18 @@ bool char_print(struct buffer *out, uint32_t type, struct cursor *binary)
     return true;
 }
 
-bool char_pack(struct buffer *out, uint32_t type, struct slice text)
+bool char_pack(struct buffer *out, uint32_t, struct slice text)
 {
-    (void)type;
     if (text.size > 1)
         return scan_char(&text, '\\') && pack_digits(out, &text, 3, 8) && text.size == 0;
     buffer_put_u8(out, text.size ? (uint8_t)text.data[0] : 0);
     return true;
 }
 
-bool uuid_print(struct buffer *out, uint32_t type, struct cursor *binary)
+bool uuid_print(struct buffer *out, uint32_t, struct cursor *binary)
 {
     static const size_t groups[] = {4, 2, 2, 2, 6};
 
-    (void)type;
     for (size_t i = 0; i < COUNT_OF(groups); i++) {
         if (i > 0)
             buffer_put_u8(out, '-');
@@ -116,11 +109,10 @@ bool uuid_print(struct buffer *out, uint32_t type, struct cursor *binary)
     return true;
 }
 
-bool uuid_pack(struct buffer *out, uint32_t type, struct slice text)
+bool uuid_pack(struct buffer *out, uint32_t, struct slice text)
 {
     bool braced = scan_char(&text, '{');
 
-    (void)type;
     for (size_t i = 0; i < UUID_BYTES; i++) {
         if (i > 0 && i % 2 == 0)
             scan_char(&text, '-');

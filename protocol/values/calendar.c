@@ -82,11 +82,10 @@ bool date_print(struct buffer *out, uint32_t type, struct cursor *binary)
 }
 
 /* A time of day other than midnight would be lost, so it does not fit. */
-bool date_pack(struct buffer *out, uint32_t type, struct slice text)
+bool date_pack(struct buffer *out, uint32_t, struct slice text)
 {
     struct moment moment;
 
-    (void)type;
     if (!moment_parse(text, &moment))
         return false;
     if (!moment_is_finite(moment)) {
@@ -98,21 +97,19 @@ bool date_pack(struct buffer *out, uint32_t type, struct slice text)
     return moment.seconds % SECONDS_PER_DAY == 0 && moment.nanos == 0 && is_date(days);
 }
 
-bool time_print(struct buffer *out, uint32_t type, struct cursor *binary)
+bool time_print(struct buffer *out, uint32_t, struct cursor *binary)
 {
     uint64_t micros = cursor_u64(binary);
 
-    (void)type;
     clock_put(out, micros);
     return micros <= (uint64_t)SECONDS_PER_DAY * MICROS_PER_SECOND;
 }
 
-bool time_pack(struct buffer *out, uint32_t type, struct slice text)
+bool time_pack(struct buffer *out, uint32_t, struct slice text)
 {
     struct moment moment;
     int64_t micros = 0;
 
-    (void)type;
     if (!moment_parse_time(text, &moment) || !moment_to_micros(moment, &micros))
         return false;
     buffer_put_u64(out, (uint64_t)micros);
@@ -129,11 +126,10 @@ bool timestamp_print(struct buffer *out, uint32_t type, struct cursor *binary)
 }
 
 /* Even without a time zone the instant is kept, in UTC. PostgreSQL would drop the offset. */
-bool timestamp_pack(struct buffer *out, uint32_t type, struct slice text)
+bool timestamp_pack(struct buffer *out, uint32_t, struct slice text)
 {
     struct moment moment;
 
-    (void)type;
     if (!moment_parse(text, &moment))
         return false;
     int64_t micros = moment.seconds;

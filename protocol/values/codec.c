@@ -66,7 +66,7 @@ static const struct codec *find(uint32_t type, struct error *error)
             return &codecs[i];
     error_set(error, SQLSTATE_UNSUPPORTED, "cannot convert a value of the type with OID %u", type);
     error_hint(error, "Use a number, text, a boolean, a date or time, a UUID, bytea or JSON.");
-    return NULL;
+    return nullptr;
 }
 
 static bool bad_encoding(struct error *error)
@@ -127,7 +127,7 @@ static bool put_value(struct buffer *out, const struct column *column, struct sl
     /* It moves aside for its text. Only a large one needs the heap. */
     char small[SMALL_VALUE_BYTES];
     struct slice binary = slice_after(buffer_slice(out), start);
-    char *large = binary.size > sizeof small ? malloc(binary.size) : NULL;
+    char *large = binary.size > sizeof small ? malloc(binary.size) : nullptr;
     if (!large && binary.size > sizeof small)
         return error_no_memory(error);
     binary.data = memcpy(large ? large : small, binary.data, binary.size);

@@ -6,25 +6,25 @@
 #include "protocol/values/type.h"
 
 /* Appends the text that PostgreSQL would print for a binary value (DateStyle ISO, zone UTC). */
-MUST_CHECK bool codec_to_text(struct buffer *out, uint32_t type, struct slice binary,
-                              struct error *error);
+[[nodiscard]] bool codec_to_text(struct buffer *out, uint32_t type, struct slice binary,
+                                 struct error *error);
 
 /* Appends the binary form of a text value. */
-MUST_CHECK bool codec_to_binary(struct buffer *out, uint32_t type, struct slice text,
-                                struct error *error);
+[[nodiscard]] bool codec_to_binary(struct buffer *out, uint32_t type, struct slice text,
+                                   struct error *error);
 
 /*
  * Appends a DataRow of text values, each in its column's format. A value that does not fit its
  * column's type fails in either format, and nothing is appended. Text comes out as PostgreSQL
  * prints it: "1" in a boolean column is "t", and "2026-03-01T10:00Z" is "2026-03-01 10:00:00+00".
  */
-MUST_CHECK bool codec_put_row(struct buffer *out, const struct column *columns,
-                              const struct slice *values, size_t count, struct error *error);
+[[nodiscard]] bool codec_put_row(struct buffer *out, const struct column *columns,
+                                 const struct slice *values, size_t count, struct error *error);
 
 /*
  * Appends a bound parameter as text, whichever format it came in; `type` is used for binary ones.
  * NULL appends nothing and sets `is_null`. `values` walks bind->values, so take them in order.
  */
-MUST_CHECK bool codec_read_parameter(struct buffer *out, const struct bind *bind,
-                                     struct cursor *values, size_t index, uint32_t type,
-                                     bool *is_null, struct error *error);
+[[nodiscard]] bool codec_read_parameter(struct buffer *out, const struct bind *bind,
+                                        struct cursor *values, size_t index, uint32_t type,
+                                        bool *is_null, struct error *error);

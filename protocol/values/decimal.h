@@ -14,7 +14,7 @@ struct decimal {
 };
 
 /* Reads forms such as "7", "-.50" and "1.5e-3". NaN and infinity are not decimals. */
-MUST_CHECK bool decimal_parse(struct slice text, struct decimal *decimal);
+[[nodiscard]] bool decimal_parse(struct slice text, struct decimal *decimal);
 
 /* Negative, zero or positive, as `a` is below, at or above `b`. */
 int decimal_compare(const struct decimal *a, const struct decimal *b);

@@ -22,20 +22,20 @@ struct rounded {
 
 static double read_float(uint32_t type, const char *text)
 {
-    return type == TYPE_FLOAT4 ? strtof(text, NULL) : strtod(text, NULL);
+    return type == TYPE_FLOAT4 ? strtof(text, nullptr) : strtod(text, nullptr);
 }
 
 static struct rounded round_to(double value, int precision)
 {
     char text[TEXT_BYTES];
-    struct rounded rounded = {0};
+    struct rounded rounded = {};
     const char *at = text;
 
     (void)snprintf(text, sizeof text, "%.*e", precision - 1, value);
     for (; *at != 'e'; at++)
         if (*at != '.')
             rounded.digits = rounded.digits * 10 + (uint64_t)(*at - '0');
-    rounded.exponent = (int)strtol(at + 1, NULL, 10) - (precision - 1);
+    rounded.exponent = (int)strtol(at + 1, nullptr, 10) - (precision - 1);
     return rounded;
 }
 
@@ -86,7 +86,7 @@ static void put_finite(struct buffer *out, uint32_t type, double value)
 {
     char text[TEXT_BYTES];
     struct decimal decimal;
-    struct rounded rounded = value == 0 ? (struct rounded){0} : shortest(fabs(value), type);
+    struct rounded rounded = value == 0 ? (struct rounded){} : shortest(fabs(value), type);
 
     (void)snprintf(text, sizeof text, "%" PRIu64 "e%d", rounded.digits, rounded.exponent);
     out->failed |= !decimal_parse(slice_of(text), &decimal);

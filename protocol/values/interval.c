@@ -4,6 +4,8 @@
 #include "protocol/values/forms.h"
 #include "protocol/values/scan.h"
 
+#include <stdckdint.h>
+
 enum {
     DAYS_PER_MONTH = 30,
     MONTHS_PER_YEAR = 12,
@@ -30,14 +32,14 @@ static const struct unit *find_unit(struct slice name)
         for (const char *const *known = units[i].names; *known; known++)
             if (slice_is_folded(name, *known))
                 return &units[i];
-    return NULL;
+    return nullptr;
 }
 
 static bool add(struct interval *sum, struct interval size, int64_t count)
 {
-    return !__builtin_add_overflow(sum->micros, (__int128_t)size.micros * count, &sum->micros) &&
-           !__builtin_add_overflow(sum->days, (__int128_t)size.days * count, &sum->days) &&
-           !__builtin_add_overflow(sum->months, (__int128_t)size.months * count, &sum->months);
+    return !ckd_add(&sum->micros, sum->micros, (__int128_t)size.micros * count) &&
+           !ckd_add(&sum->days, sum->days, (__int128_t)size.days * count) &&
+           !ckd_add(&sum->months, sum->months, (__int128_t)size.months * count);
 }
 
 /* A number always has a unit, so the SQL standard's style, whose signs reach further, fails. */
@@ -64,7 +66,7 @@ static bool scan_part(struct slice *rest, struct interval *sum)
 
 bool interval_parse(struct slice text, struct interval *interval)
 {
-    *interval = (struct interval){0};
+    *interval = (struct interval){};
     do {
         if (!scan_part(&text, interval))
             return false;
@@ -119,14 +121,13 @@ static bool is_finite(struct interval interval)
            interval.months != end.months;
 }
 
-bool interval_print(struct buffer *out, uint32_t type, struct cursor *binary)
+bool interval_print(struct buffer *out, uint32_t, struct cursor *binary)
 {
     int64_t micros = (int64_t)cursor_u64(binary);
     int32_t days = (int32_t)cursor_u32(binary);
     int32_t months = (int32_t)cursor_u32(binary);
     int64_t previous = 0;
 
-    (void)type;
     if (!is_finite((struct interval){micros, days, months}))
         return infinity_put(out, micros < 0);
     put_part(out, months / MONTHS_PER_YEAR, "year", &previous);
@@ -139,12 +140,11 @@ bool interval_print(struct buffer *out, uint32_t type, struct cursor *binary)
     return true;
 }
 
-bool interval_pack(struct buffer *out, uint32_t type, struct slice text)
+bool interval_pack(struct buffer *out, uint32_t, struct slice text)
 {
     struct slice word = text;
     struct interval interval = infinite(scan_sign(&word));
 
-    (void)type;
     if (!slice_is_folded(word, "infinity") &&
         !(interval_parse(text, &interval) && is_finite(interval)))
         return false;

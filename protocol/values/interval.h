@@ -9,7 +9,7 @@ struct interval {
     int32_t months;
 };
 
-MUST_CHECK bool interval_parse(struct slice text, struct interval *interval);
+[[nodiscard]] bool interval_parse(struct slice text, struct interval *interval);
 
 /* The length by which PostgreSQL orders intervals, with 30 days to a month. */
 struct moment interval_length(struct interval interval);

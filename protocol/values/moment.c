@@ -2,6 +2,8 @@
 
 #include "protocol/values/scan.h"
 
+#include <stdckdint.h>
+
 enum {
     YEAR_DIGITS = 7,
     HOUR_DIGITS = 10,
@@ -68,7 +70,7 @@ bool moment_scan_clock(struct slice *rest, struct moment *moment)
     int64_t minutes = 0;
     int64_t seconds = 0;
 
-    *moment = (struct moment){0};
+    *moment = (struct moment){};
     if (!scan_number(rest, 1, HOUR_DIGITS, &hours) || !scan_char(rest, ':') ||
         !scan_number(rest, 2, 2, &minutes))
         return false;
@@ -132,7 +134,7 @@ bool moment_parse(struct slice text, struct moment *moment)
     struct civil_date date;
     struct slice rest = text;
 
-    *moment = (struct moment){0};
+    *moment = (struct moment){};
     if (!scan_date(&rest, &date))
         return parse_infinity(text, moment);
     if (rest.size >= 3 && slice_is_folded(slice_after(rest, rest.size - 3), " BC")) {
@@ -164,8 +166,8 @@ bool moment_to_micros(struct moment moment, int64_t *micros)
 {
     int64_t fraction = (moment.nanos + NANOS_PER_MICRO / 2) / NANOS_PER_MICRO;
 
-    return !__builtin_mul_overflow(moment.seconds, MICROS_PER_SECOND, micros) &&
-           !__builtin_add_overflow(*micros, fraction, micros);
+    return !ckd_mul(micros, moment.seconds, MICROS_PER_SECOND) &&
+           !ckd_add(micros, *micros, fraction);
 }
 
 bool moment_is_finite(struct moment moment)

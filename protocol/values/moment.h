@@ -3,16 +3,13 @@
 
 #include "protocol/slice.h"
 
-enum {
-    SECONDS_PER_MINUTE = 60,
-    SECONDS_PER_HOUR = 60 * 60,
-    SECONDS_PER_DAY = 24 * 60 * 60,
-    MICROS_PER_SECOND = 1000 * 1000,
-    NANOS_PER_MICRO = 1000,
-    EPOCH_SECONDS = 946684800, /* from 1970 to 2000, which PostgreSQL counts from */
-};
-
-#define EPOCH_MICROS ((int64_t)EPOCH_SECONDS * MICROS_PER_SECOND)
+constexpr int SECONDS_PER_MINUTE = 60;
+constexpr int SECONDS_PER_HOUR = 60 * 60;
+constexpr int SECONDS_PER_DAY = 24 * 60 * 60;
+constexpr int MICROS_PER_SECOND = 1000 * 1000;
+constexpr int NANOS_PER_MICRO = 1000;
+constexpr int EPOCH_SECONDS = 946684800; /* from 1970 to 2000, which PostgreSQL counts from */
+constexpr int64_t EPOCH_MICROS = (int64_t)EPOCH_SECONDS * MICROS_PER_SECOND;
 
 /* An instant (from 1970 in UTC), a time of day (from midnight) or a length of time. */
 struct moment {
@@ -21,15 +18,15 @@ struct moment {
 };
 
 /* A date, with or without a time and a zone. No time means midnight, and no zone means UTC. */
-MUST_CHECK bool moment_parse(struct slice text, struct moment *moment);
+[[nodiscard]] bool moment_parse(struct slice text, struct moment *moment);
 /* A time of day from 00:00 to 24:00, without a zone. */
-MUST_CHECK bool moment_parse_time(struct slice text, struct moment *moment);
+[[nodiscard]] bool moment_parse_time(struct slice text, struct moment *moment);
 /* Takes HH:MM[:SS[.F]] off the front of `rest`, with any number of hours. */
-MUST_CHECK bool moment_scan_clock(struct slice *rest, struct moment *moment);
+[[nodiscard]] bool moment_scan_clock(struct slice *rest, struct moment *moment);
 
 struct moment moment_from_micros(int64_t micros);
 /* Rounds to the nearest microsecond. Fails on overflow. */
-MUST_CHECK bool moment_to_micros(struct moment moment, int64_t *micros);
+[[nodiscard]] bool moment_to_micros(struct moment moment, int64_t *micros);
 
 bool moment_is_finite(struct moment moment);
 /* Negative, zero or positive, as `a` is before, at or after `b`. */

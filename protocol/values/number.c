@@ -120,12 +120,11 @@ static void put_finite(struct buffer *out, const struct numeric *numeric)
     }
 }
 
-bool numeric_print(struct buffer *out, uint32_t type, struct cursor *binary)
+bool numeric_print(struct buffer *out, uint32_t, struct cursor *binary)
 {
     struct numeric numeric;
     size_t count = cursor_u16(binary);
 
-    (void)type;
     numeric.weight = (int16_t)cursor_u16(binary);
     numeric.sign = cursor_u16(binary);
     numeric.scale = cursor_u16(binary);
@@ -172,11 +171,10 @@ static bool pack_finite(struct buffer *out, const struct decimal *decimal)
     return true;
 }
 
-bool numeric_pack(struct buffer *out, uint32_t type, struct slice text)
+bool numeric_pack(struct buffer *out, uint32_t, struct slice text)
 {
     struct decimal decimal;
 
-    (void)type;
     if (decimal_parse(text, &decimal))
         return pack_finite(out, &decimal);
 

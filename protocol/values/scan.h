@@ -25,6 +25,6 @@ struct slice scan_letters(struct slice *rest);
 int scan_sign(struct slice *rest);
 
 /* A run of digits whose length is within bounds. `most` is at most 18. */
-MUST_CHECK bool scan_number(struct slice *rest, size_t least, size_t most, int64_t *number);
+[[nodiscard]] bool scan_number(struct slice *rest, size_t least, size_t most, int64_t *number);
 /* By JSON's grammar, so neither 007 nor 1. is one. On failure it stops at the fault. */
-MUST_CHECK bool scan_json_number(struct slice *rest);
+[[nodiscard]] bool scan_json_number(struct slice *rest);

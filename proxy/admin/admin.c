@@ -54,7 +54,7 @@ static void on_counted(struct census *census)
 static bool start_show(struct admin_call *call, struct staff *staff, struct error *error)
 {
     call->census = (struct census){staff, call->loop, call->config,
-                                   call->view->put_client ? list_clients : NULL, on_counted};
+                                   call->view->put_client ? list_clients : nullptr, on_counted};
     return census_start(&call->census) || error_no_memory(error);
 }
 
@@ -131,12 +131,12 @@ struct admin_call *admin_start(struct worker *worker, const struct caller *calle
     struct error error;
 
     if (!call)
-        return NULL;
+        return nullptr;
     *call = (struct admin_call){
         .loop = worker->loop,
         .config = config_retain(worker->config),
         .request = request,
-        .view = statement->kind == STATEMENT_SHOW ? view_named(statement->name) : NULL,
+        .view = statement->kind == STATEMENT_SHOW ? view_named(statement->name) : nullptr,
         .ending.run = end,
     };
     if (!start(call, worker, caller, &error)) {
@@ -148,5 +148,5 @@ struct admin_call *admin_start(struct worker *worker, const struct caller *calle
 
 void admin_abandon(struct admin_call *call)
 {
-    call->request = NULL;
+    call->request = nullptr;
 }

@@ -59,11 +59,11 @@ static void put_client(const struct session_facts *facts, void *sheet)
 
     sheet_count(sheet, facts->process);
     sheet_text(sheet, caller->user->name);
-    sheet_text(sheet, caller->source ? caller->source->name : NULL);
+    sheet_text(sheet, caller->source ? caller->source->name : nullptr);
     sheet_text(sheet, caller->address);
-    sheet_text(sheet, readable ? facts->application_name : NULL);
+    sheet_text(sheet, readable ? facts->application_name : nullptr);
     sheet_text(sheet, facts->state);
-    sheet_boolean(sheet, caller->match != NULL);
+    sheet_boolean(sheet, caller->match != nullptr);
     sheet_boolean(sheet, facts->holds_connection);
 }
 
@@ -112,5 +112,5 @@ const struct view *view_named(const char *name)
     for (size_t i = 0; i < COUNT_OF(views); i++)
         if (strcmp(views[i].name, name) == 0)
             return &views[i];
-    return NULL;
+    return nullptr;
 }

@@ -1,18 +1,16 @@
 /* The report as an SVG image: a group of bars for each measure, for light and dark pages alike. */
 #include "proxy/bench/phrase.h"
 
-enum {
-    CHART_WIDTH = 760,
-    MARGIN = 16,
-    HEAD_HEIGHT = 56,
-    TITLE_HEIGHT = 36,
-    ROW_HEIGHT = 22,
-    BAR_HEIGHT = 16,
-    BAR_LEFT = 190,
-    BAR_LENGTH = 360,
-    LABEL_CHARACTERS = 24,
-    QUERY_CHARACTERS = 92,
-};
+static constexpr int CHART_WIDTH = 760;
+static constexpr int MARGIN = 16;
+static constexpr int HEAD_HEIGHT = 56;
+static constexpr int TITLE_HEIGHT = 36;
+static constexpr int ROW_HEIGHT = 22;
+static constexpr int BAR_HEIGHT = 16;
+static constexpr int BAR_LEFT = 190;
+static constexpr int BAR_LENGTH = 360;
+static constexpr int LABEL_CHARACTERS = 24;
+static constexpr int QUERY_CHARACTERS = 92;
 
 static const char *const bar_colours[BENCH_MOST_TARGETS] = {
     "#8c959f", "#3987e5", "#1fa67a", "#d98324", "#9a6fe0", "#d9598c", "#2aa5b8", "#a39422",

@@ -11,8 +11,8 @@
 
 static bool take_range(struct bench_parameter *parameter, const char *range, struct error *error)
 {
-    char *middle = NULL;
-    char *end = NULL;
+    char *middle = nullptr;
+    char *end = nullptr;
     errno = 0;
     int64_t low = strtoll(range, &middle, 10);
     bool dotted = middle != range && slice_starts(slice_of(middle), "..");
@@ -59,7 +59,7 @@ static bool take_lines(struct bench_parameter *parameter, const char *path, stru
 static bool take_file(struct bench_parameter *parameter, const char *path, struct error *error)
 {
     struct faults faults = {.file = path};
-    struct buffer contents = {0};
+    struct buffer contents = {};
     parameter->path = path;
     bool ok = origin_read(&faults, &contents)
                   ? take_lines(parameter, path, text_skip_mark(buffer_slice(&contents)), error)
@@ -86,7 +86,7 @@ void bench_parameter_clear(struct bench_parameter *parameter)
 {
     buffer_clear(&parameter->text);
     free(parameter->values);
-    *parameter = (struct bench_parameter){0};
+    *parameter = (struct bench_parameter){};
 }
 
 const char *bench_parameter_draw(const struct bench_parameter *parameter, uint64_t *seed,

@@ -19,8 +19,8 @@ struct bench_digits {
 };
 
 /* Takes "random:LOW..HIGH", "file:PATH", "text:VALUE", or any other text as a fixed value. */
-MUST_CHECK bool bench_parameter_init(struct bench_parameter *parameter, const char *form,
-                                     struct error *error);
+[[nodiscard]] bool bench_parameter_init(struct bench_parameter *parameter, const char *form,
+                                        struct error *error);
 void bench_parameter_clear(struct bench_parameter *parameter);
 
 /* One value, borrowed from the parameter or from `digits`. Advances `seed`. */

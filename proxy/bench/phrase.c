@@ -43,7 +43,7 @@ struct phrase phrase_value(const struct score *score, const struct score_measure
 
 struct phrase phrase_ratio(double ratio)
 {
-    return ratio > 0 ? phrase_format("%.*fx", ratio < 100 ? 2 : 0, ratio) : (struct phrase){0};
+    return ratio > 0 ? phrase_format("%.*fx", ratio < 100 ? 2 : 0, ratio) : (struct phrase){};
 }
 
 struct phrase phrase_workload(const struct workload *workload)
@@ -75,7 +75,7 @@ static struct slice take_printable(struct slice *rest)
 
 struct phrase phrase_line(const char *text, size_t most)
 {
-    struct phrase line = {0};
+    struct phrase line = {};
     size_t size = 0;
     size_t width = 0;
     for (struct slice rest = slice_trim(slice_of(text)); rest.size;) {

@@ -7,7 +7,8 @@ struct phrase {
     char text[512];
 };
 
-struct phrase phrase_format(const char *format, ...) PRINTF_LIKE(1, 2);
+[[gnu::format(printf, 1, 2)]]
+struct phrase phrase_format(const char *format, ...);
 struct phrase phrase_count(uint64_t count);
 struct phrase phrase_duration(double microseconds);
 struct phrase phrase_value(const struct score *score, const struct score_measure *measure);

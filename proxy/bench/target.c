@@ -22,7 +22,7 @@ static bool has_spilled(const PQconninfoOption *option)
 
 bool bench_target_init(struct bench_target *target, const char *conninfo, struct error *error)
 {
-    PQconninfoOption *options = PQconninfoParse(conninfo, NULL);
+    PQconninfoOption *options = PQconninfoParse(conninfo, nullptr);
     bool is_url = slice_starts(slice_of(conninfo), "postgres");
     bool valid = options && !(is_url && has_spilled(options));
     PQconninfoFree(options);
@@ -55,7 +55,7 @@ static bool names_a_place(struct slice keyword)
 
 bool bench_check_quoting(char *const *conninfos, size_t count, struct error *error)
 {
-    struct slice first = {0};
+    struct slice first = {};
     for (size_t i = 0; count > 1 && i < count; i++) {
         struct slice keyword = lone_keyword(conninfos[i]);
         if (!first.size)
@@ -73,7 +73,7 @@ void bench_target_clear(struct bench_target *target)
 {
     free(target->conninfo);
     free(target->options);
-    *target = (struct bench_target){0};
+    *target = (struct bench_target){};
 }
 
 static bool fail_connection(PGconn *connection, const char *sqlstate, struct error *error)
@@ -82,10 +82,8 @@ static bool fail_connection(PGconn *connection, const char *sqlstate, struct err
                      SLICE_ARGS(slice_trim(slice_of(PQerrorMessage(connection)))));
 }
 
-static void ignore_notice(void *unused, const PGresult *notice)
+static void ignore_notice(void *, const PGresult *)
 {
-    (void)unused;
-    (void)notice;
 }
 
 PGconn *bench_connect(const struct bench_target *target, struct error *error)
@@ -93,16 +91,16 @@ PGconn *bench_connect(const struct bench_target *target, struct error *error)
     /* The connection string overrides what comes before it. */
     static const char *const keywords[] = {
         "connect_timeout", "client_encoding", "fallback_application_name",
-        "dbname",          "options",         NULL,
+        "dbname",          "options",         nullptr,
     };
     const char *values[] = {"10", "UTF8", "groundwire bench", target->conninfo, target->options, 0};
     PGconn *connection = PQconnectdbParams(keywords, values, true);
     if (PQstatus(connection) != CONNECTION_OK) {
         fail_connection(connection, SQLSTATE_CANNOT_CONNECT, error);
         PQfinish(connection);
-        return NULL;
+        return nullptr;
     }
-    PQsetNoticeReceiver(connection, ignore_notice, NULL);
+    PQsetNoticeReceiver(connection, ignore_notice, nullptr);
     return connection;
 }
 
@@ -151,13 +149,13 @@ PGresult *bench_query(PGconn *connection, const char *sql, const struct bench_va
                       struct error *error)
 {
     /* The extended protocol takes one statement only, whatever the text holds. */
-    if (!PQsendQueryParams(connection, sql, values ? values->count : 0, NULL,
-                           values ? values->values : NULL, NULL, NULL, 0)) {
+    if (!PQsendQueryParams(connection, sql, values ? values->count : 0, nullptr,
+                           values ? values->values : nullptr, nullptr, nullptr, 0)) {
         fail_connection(connection, SQLSTATE_CONNECTION_FAILURE, error);
-        return NULL;
+        return nullptr;
     }
     if (!await_result(connection, error))
-        return NULL;
+        return nullptr;
     PGresult *result = PQgetResult(connection);
     struct error later;
     bool ok = check_result(connection, result, error);
@@ -168,14 +166,14 @@ PGresult *bench_query(PGconn *connection, const char *sql, const struct bench_va
     if (ok)
         return result;
     PQclear(result);
-    return NULL;
+    return nullptr;
 }
 
 bool bench_execute(PGconn *connection, const char *sql, const struct bench_values *values,
                    struct error *error)
 {
     PGresult *result = bench_query(connection, sql, values, error);
-    bool ok = result != NULL;
+    bool ok = result != nullptr;
     PQclear(result);
     return ok;
 }
@@ -183,5 +181,5 @@ bool bench_execute(PGconn *connection, const char *sql, const struct bench_value
 bool bench_roll_back(PGconn *connection, bool ok, struct error *error)
 {
     struct error later;
-    return bench_execute(connection, "ROLLBACK", NULL, ok ? error : &later) && ok;
+    return bench_execute(connection, "ROLLBACK", nullptr, ok ? error : &later) && ok;
 }

@@ -23,11 +23,11 @@ struct bench_values {
  * Refuses the words of a string that lost its quotes: each would reach some server by default.
  * "port=5432" beside "port=6433" is two strings, and passes.
  */
-MUST_CHECK bool bench_check_quoting(char *const *conninfos, size_t count, struct error *error);
+[[nodiscard]] bool bench_check_quoting(char *const *conninfos, size_t count, struct error *error);
 
 /* Copies the string. The error quotes none of it, since any part may be a mistyped password. */
-MUST_CHECK bool bench_target_init(struct bench_target *target, const char *conninfo,
-                                  struct error *error);
+[[nodiscard]] bool bench_target_init(struct bench_target *target, const char *conninfo,
+                                     struct error *error);
 void bench_target_clear(struct bench_target *target);
 
 /* The caller ends the connection with PQfinish(). */

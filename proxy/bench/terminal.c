@@ -143,7 +143,7 @@ static struct bands bands_of(const struct scoreboard *board)
             most = latencies->most;
     }
     if (least > most)
-        return (struct bands){0};
+        return (struct bands){};
     struct bands bands = {latencies_edge_below(least), latencies_edge_below(most), 1};
     while (bands.stride < 3 && (bands.last - bands.first) / bands.stride >= MOST_BANDS)
         bands.stride++;

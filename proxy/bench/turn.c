@@ -7,12 +7,11 @@
 #include <sys/prctl.h>
 #include <time.h>
 
-enum {
-    SECOND_US = 1000000,
-    PROGRESS_US = SECOND_US / 10,
-    RETRY_US = SECOND_US / 100, /* after a refused login, so as not to hammer the server */
-    CLIENT_STACK_BYTES = 512 << 10,
-};
+static constexpr int SECOND_US = 1000000;
+static constexpr int PROGRESS_US = SECOND_US / 10;
+static constexpr int RETRY_US =
+    SECOND_US / 100; /* after a refused login, so as not to hammer the server */
+static constexpr int CLIENT_STACK_BYTES = 512 << 10;
 
 /* Times are clock_monotonic()'s. The lock covers all that follows it. */
 struct turn {
@@ -45,7 +44,7 @@ static void sleep_until(int64_t moment)
 {
     int64_t left = moment - clock_monotonic();
     if (left > 0)
-        nanosleep(&(struct timespec){left / SECOND_US, left % SECOND_US * 1000}, NULL);
+        nanosleep(&(struct timespec){left / SECOND_US, left % SECOND_US * 1000}, nullptr);
 }
 
 /* When the next check is due. At a fixed rate that may be long past, and the wait counts. */
@@ -84,7 +83,7 @@ static bool ask(struct turn_client *client, struct error *error)
     bench_draw(&values, workload, &client->seed);
     if (workload->autocommit)
         return bench_execute(client->connection, workload->query, &values, error);
-    bool ok = bench_execute(client->connection, "BEGIN READ ONLY", NULL, error) &&
+    bool ok = bench_execute(client->connection, "BEGIN READ ONLY", nullptr, error) &&
               bench_execute(client->connection, workload->query, &values, error);
     return bench_roll_back(client->connection, ok, error);
 }
@@ -103,9 +102,9 @@ static void run_check(struct turn_client *client, int64_t due)
     bool ok = ask(client, &error);
     if (turn->workload->reconnect || PQtransactionStatus(client->connection) != PQTRANS_IDLE) {
         PQfinish(client->connection);
-        client->connection = NULL;
+        client->connection = nullptr;
     }
-    record_check(turn, due, ok ? NULL : &error);
+    record_check(turn, due, ok ? nullptr : &error);
 }
 
 static void *run_client(void *argument)
@@ -120,8 +119,8 @@ static void *run_client(void *argument)
     }
     /* A session pooler may have other clients waiting for this one's place. */
     PQfinish(client->connection);
-    client->connection = NULL;
-    return NULL;
+    client->connection = nullptr;
+    return nullptr;
 }
 
 static bool connect_clients(struct turn *turn, struct turn_client *clients, struct error *error)
@@ -190,7 +189,7 @@ static bool run_clients(struct turn *turn, struct turn_client *clients, turn_pro
     unsigned started = start_clients(turn, clients);
     follow(turn, progress, context);
     for (unsigned i = 0; i < started; i++)
-        pthread_join(clients[i].thread, NULL);
+        pthread_join(clients[i].thread, nullptr);
     if (started < turn->workload->clients)
         return error_set(error, SQLSTATE_OUT_OF_MEMORY, "could not start a thread for client %u",
                          started + 1);

@@ -11,6 +11,6 @@ typedef void turn_progress(void *context, double done, double checks_a_second);
  * Connects, warms up, measures, disconnects, and adds the turn to `score`. A check that fails is
  * counted there; the turn itself fails only if its clients cannot be started.
  */
-MUST_CHECK bool turn_take(const struct bench_target *target, const struct workload *workload,
-                          struct score *score, turn_progress *progress, void *context,
-                          struct error *error);
+[[nodiscard]] bool turn_take(const struct bench_target *target, const struct workload *workload,
+                             struct score *score, turn_progress *progress, void *context,
+                             struct error *error);

@@ -31,7 +31,7 @@ static const char volatile_query[] =
 
 static bool is_groundwire(const PGconn *connection)
 {
-    return PQparameterStatus(connection, "ground.conditions") != NULL;
+    return PQparameterStatus(connection, "ground.conditions") != nullptr;
 }
 
 static bool check_script(const struct script *script, const struct workload *workload,
@@ -77,11 +77,11 @@ static bool judge_query(PGconn *connection, const struct workload *workload, str
 static bool add_plan(PGconn *connection, const char *query, const struct bench_values *values,
                      struct buffer *calls, struct error *error)
 {
-    char *sql = NULL;
+    char *sql = nullptr;
     if (asprintf(&sql, "EXPLAIN (VERBOSE, COSTS OFF) %s", query) < 0)
         return error_no_memory(error);
     PGresult *plan = bench_query(connection, sql, values, error);
-    bool ok = plan != NULL;
+    bool ok = plan != nullptr;
     for (int row = 0; row < PQntuples(plan); row++)
         buffer_printf(calls, "%s\n", PQgetvalue(plan, row, 0));
     PQclear(plan);
@@ -132,7 +132,7 @@ static bool rehearse(PGconn *connection, const struct workload *workload, struct
     struct bench_values values;
     uint64_t seed = 0;
     bench_draw(&values, workload, &seed);
-    bool ok = bench_execute(connection, "BEGIN READ ONLY", NULL, error);
+    bool ok = bench_execute(connection, "BEGIN READ ONLY", nullptr, error);
     if (ok && !is_groundwire(connection))
         ok = add_plan(connection, workload->query, &values, calls, error) &&
              check_calls(connection, calls, read_only, error);
@@ -145,8 +145,9 @@ static bool logs_in_read_only(const struct bench_target *target)
 {
     struct error ignored;
     PGconn *connection = bench_connect(target, &ignored);
-    PGresult *shown =
-        connection ? bench_query(connection, "SHOW transaction_read_only", NULL, &ignored) : NULL;
+    PGresult *shown = connection
+                          ? bench_query(connection, "SHOW transaction_read_only", nullptr, &ignored)
+                          : nullptr;
     bool read_only = PQntuples(shown) == 1 && slice_is(slice_of(PQgetvalue(shown, 0, 0)), "on");
     PQclear(shown);
     PQfinish(connection);
@@ -156,13 +157,13 @@ static bool logs_in_read_only(const struct bench_target *target)
 static bool try_read_only_login(struct bench_target *target, const PGconn *connection)
 {
     const char *own = PQoptions(connection);
-    struct buffer options = {0};
+    struct buffer options = {};
     buffer_printf(&options, "%s -c default_transaction_read_only=on", own ? own : "");
     target->options = buffer_take_string(&options);
     if (target->options && logs_in_read_only(target))
         return true;
     free(target->options);
-    target->options = NULL;
+    target->options = nullptr;
     return false;
 }
 
@@ -192,7 +193,7 @@ bool bench_vet(struct bench_target *target, const struct workload *workload, cha
                        PQport(connection));
     bool read_only = !workload->autocommit || is_groundwire(connection) ||
                      try_read_only_login(target, connection);
-    struct buffer calls = {0};
+    struct buffer calls = {};
     bool ok = judge_query(connection, workload, &calls, error) &&
               rehearse(connection, workload, &calls, read_only, &target->found_rows, error);
     if (!ok)

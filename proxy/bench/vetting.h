@@ -8,5 +8,5 @@
  * target's `options` and `found_rows`. An empty `label`, of SCORE_LABEL_BYTES + 1, is filled with
  * the address.
  */
-MUST_CHECK bool bench_vet(struct bench_target *target, const struct workload *workload, char *label,
-                          struct error *error);
+[[nodiscard]] bool bench_vet(struct bench_target *target, const struct workload *workload,
+                             char *label, struct error *error);

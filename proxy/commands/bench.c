@@ -11,12 +11,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum {
-    PROGRESS_WIDTH = 24,
-    LABEL_SHOWN = 21, /* characters, in the narrowest place */
-};
+static constexpr int PROGRESS_WIDTH = 24;
+static constexpr int LABEL_SHOWN = 21; /* characters, in the narrowest place */
 
-_Static_assert((int)OPTION_MOST_REPEATS <= (int)BENCH_MOST_PARAMETERS, "each --param needs room");
+static_assert(BENCH_MOST_PARAMETERS - OPTION_MOST_REPEATS >= 0, "each --param needs room");
 
 static const struct output {
     enum option_name option;
@@ -48,7 +46,7 @@ static bool read_number(const struct invocation *invocation, enum option_name op
                         struct bounds bounds, double *number, struct error *error)
 {
     const char *text = invocation->options[option];
-    char *end = NULL;
+    char *end = nullptr;
     *number = text ? strtod(text, &end) : bounds.fallback;
     if (!text || (end != text && !*end && *number >= bounds.least && *number <= bounds.most &&
                   (!bounds.whole || floor(*number) == *number)))
@@ -81,8 +79,8 @@ static bool read_workload(const struct invocation *invocation, struct workload *
 {
     const struct option_values *forms = &invocation->repeated[OPTION_PARAMETER];
     workload->query = invocation->options[OPTION_QUERY];
-    workload->reconnect = invocation->options[OPTION_RECONNECT] != NULL;
-    workload->autocommit = invocation->options[OPTION_AUTOCOMMIT] != NULL;
+    workload->reconnect = invocation->options[OPTION_RECONNECT] != nullptr;
+    workload->autocommit = invocation->options[OPTION_AUTOCOMMIT] != nullptr;
     workload->parameter_count = forms->count;
     if (!slice_is_utf8(slice_of(workload->query)))
         return error_set(error, SQLSTATE_BAD_PARAMETER, "the query is not UTF-8 text");
@@ -219,7 +217,7 @@ static void show_progress(void *context, double done, double checks_a_second)
         return;
     double turns = (double)(benchmark->board.count * benchmark->board.workload.rounds);
     double filled = PROGRESS_WIDTH * ((double)benchmark->turns_done + fmax(done, 0)) / turns;
-    struct phrase bar = {0};
+    struct phrase bar = {};
     for (int i = 0; i < PROGRESS_WIDTH; i++)
         bar = phrase_format("%s%s", bar.text, i < filled ? "█" : "░");
     (void)fprintf(stderr, "\r%s %s: %s%s\033[K", bar.text, name_turn(benchmark).text,
@@ -263,7 +261,7 @@ static bool write_report(FILE *file, struct buffer *text, struct error *error)
 static bool write_reports(const struct benchmark *benchmark, struct error *error)
 {
     FILE *screen = benchmark->piped ? stderr : stdout;
-    struct buffer text = {0};
+    struct buffer text = {};
     scoreboard_put_text(&text, &benchmark->board, report_is_styled(fileno(screen)));
     bool ok = write_report(screen, &text, error);
     for (size_t i = 0; i < COUNT_OF(outputs); i++) {
@@ -304,7 +302,7 @@ enum status command_bench(const struct invocation *invocation)
 {
     if (!invocation->options[OPTION_QUERY])
         return report_misuse(invocation->command, "give the query to time with -q SQL");
-    struct error error = {0};
+    struct error error = {};
     if (!bench_check_quoting(invocation->operands, (size_t)invocation->operand_count, &error))
         return report_error(&error);
     if (invocation->operand_count < 1 || invocation->operand_count > BENCH_MOST_TARGETS)

@@ -18,8 +18,8 @@ static void print_indented(struct slice text)
 
 static bool inspect(struct source *source)
 {
-    struct buffer report = {0};
-    struct error error = {0};
+    struct buffer report = {};
+    struct error error = {};
     printf("source \"%s\" (%s): ", source->name, source->adapter->name);
     (void)fflush(stdout);
     bool ok = source->adapter->inspect(source, &report, &error) &&
@@ -38,7 +38,7 @@ static bool inspect(struct source *source)
 
 static bool inspect_rules(struct config *config, const struct strings *failed)
 {
-    struct faults faults = {0};
+    struct faults faults = {};
     proofread_rules(config, failed, &faults);
     bool ok = faults.count == 0;
     printf("queries of rules%s: %s\n", failed->count ? ", on the sources that answer" : "",
@@ -50,7 +50,7 @@ static bool inspect_rules(struct config *config, const struct strings *failed)
 
 static bool inspect_all(struct config *config)
 {
-    struct strings failed = {0};
+    struct strings failed = {};
     bool ok = true;
     for (size_t i = 0; i < config->source_count; i++)
         if (!inspect(config->sources[i]))
@@ -80,7 +80,7 @@ enum status command_test(const struct invocation *invocation)
     struct config *config = report_load(invocation);
     if (!config)
         return STATUS_MISUSE;
-    bool live = invocation->options[OPTION_LIVE_SOURCES] != NULL;
+    bool live = invocation->options[OPTION_LIVE_SOURCES] != nullptr;
     struct faults faults = {.file = invocation->operands[0]};
     enum status status = cases_run(config, live, stdout, &faults) ? STATUS_SUCCESS : STATUS_FAILURE;
     if (faults.count)

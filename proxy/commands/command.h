@@ -66,7 +66,8 @@ const char *option_word(enum option_name option);
 bool report_is_styled(int descriptor);
 
 /* These write to stderr, and return the status to exit with. `command` may be NULL. */
-enum status report_misuse(const char *command, const char *format, ...) PRINTF_LIKE(2, 3);
+[[gnu::format(printf, 2, 3)]]
+enum status report_misuse(const char *command, const char *format, ...);
 enum status report_error(const struct error *error);
 
 /* Whether an argument names no file and could be a connection string, and so is not to be shown. */

@@ -36,19 +36,18 @@ static bool read_password(char *room, struct slice *password, struct error *erro
     return true;
 }
 
-enum status command_passwd(const struct invocation *invocation)
+enum status command_passwd(const struct invocation *)
 {
-    (void)invocation;
     char room[PASSWORD_ROOM] = "";
-    struct slice password = {0};
-    struct error error = {0};
-    struct scram_secret *secret = NULL;
+    struct slice password = {};
+    struct error error = {};
+    struct scram_secret *secret = nullptr;
     if (read_password(room, &password, &error))
         secret = scram_secret_new(password, &error);
     explicit_bzero(room, sizeof(room));
     if (!secret)
         return report_error(&error);
-    struct buffer verifier = {0};
+    struct buffer verifier = {};
     scram_secret_print(secret, &verifier);
     scram_secret_free(secret);
     bool ok = !verifier.failed || error_no_memory(&error);
@@ -115,8 +114,8 @@ enum status command_cert(const struct invocation *invocation)
 {
     const char *given = invocation->options[OPTION_DIRECTORY];
     const char *directory = given ? given : ".";
-    struct strings names = {0};
-    struct error error = {0};
+    struct strings names = {};
+    struct error error = {};
     bool ok = (gather_names(invocation, &names) || error_no_memory(&error)) &&
               (invocation->options[OPTION_RENEW] ? renew(directory, &names, &error)
                                                  : create(directory, &names, &error));

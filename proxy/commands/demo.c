@@ -41,9 +41,9 @@ static bool make_folder(struct demo *demo, struct error *error)
 
 static bool make_database(const char *path, struct error *error)
 {
-    sqlite3 *database = NULL;
+    sqlite3 *database = nullptr;
     bool ok = sqlite3_open(path, &database) == SQLITE_OK &&
-              sqlite3_exec(database, tour_database, NULL, NULL, NULL) == SQLITE_OK;
+              sqlite3_exec(database, tour_database, nullptr, nullptr, nullptr) == SQLITE_OK;
     if (!ok)
         error_set(error, SQLSTATE_INTERNAL, "could not make the sample database: %s",
                   sqlite3_errmsg(database));
@@ -77,13 +77,13 @@ static struct server *start(struct demo *demo)
     static const struct {
         const char *listen;
         int console_port;
-    } attempts[] = {{NULL, CONSOLE_PORT}, {NULL, 0}, {ANY_PORT, CONSOLE_PORT}, {ANY_PORT, 0}};
-    struct server *server = NULL;
-    struct error error = {0};
+    } attempts[] = {{nullptr, CONSOLE_PORT}, {nullptr, 0}, {ANY_PORT, CONSOLE_PORT}, {ANY_PORT, 0}};
+    struct server *server = nullptr;
+    struct error error = {};
     for (size_t i = 0; !server && i < COUNT_OF(attempts); i++) {
         struct config *config = configure(demo, attempts[i].listen, attempts[i].console_port);
         if (!config)
-            return NULL;
+            return nullptr;
         server = server_new(config, &error);
         config_release(config);
     }
@@ -101,7 +101,7 @@ static bool show(const struct demo *demo, struct server *server, bool once)
                "connect.\n");
         return true;
     }
-    struct buffer url = {0};
+    struct buffer url = {};
     single_put_url(&demo->single, server, &url);
     tour_invite(buffer_slice(&url));
     buffer_clear(&url);
@@ -133,14 +133,14 @@ static bool run(struct demo *demo, bool once)
 enum status command_demo(const struct invocation *invocation)
 {
     struct demo demo = {.single = {.source = TOUR_SOURCE}};
-    struct error error = {0};
+    struct error error = {};
     if (!make_folder(&demo, &error))
         return report_error(&error);
 
     enum status status;
     if (make_database(demo.database, &error) && make_rules(demo.rules, &error))
-        status =
-            run(&demo, invocation->options[OPTION_ONCE] != NULL) ? STATUS_SUCCESS : STATUS_FAILURE;
+        status = run(&demo, invocation->options[OPTION_ONCE] != nullptr) ? STATUS_SUCCESS
+                                                                         : STATUS_FAILURE;
     else
         status = report_error(&error);
     unlink(demo.database);

@@ -22,27 +22,28 @@ static const struct {
     [OPTION_CONFIG] = {"config", 'c', "FILE", "the configuration, such as groundwire.ini"},
     [OPTION_LISTEN] = {"listen", 0, "ADDRESS",
                        "with a URL or a path: listen here (127.0.0.1:6433)"},
-    [OPTION_PRIVILEGED] = {"allow-privileged-role", 0, NULL,
+    [OPTION_PRIVILEGED] = {"allow-privileged-role", 0, nullptr,
                            "with a URL: accept a superuser's login"},
-    [OPTION_CONNECT] = {"connect", 0, NULL, "try each Source, and say what its login could write"},
-    [OPTION_LIVE_SOURCES] = {"live-sources", 0, NULL, "ask the Sources that have no fixture"},
-    [OPTION_ONCE] = {"once", 0, NULL, "exit after the tour"},
+    [OPTION_CONNECT] = {"connect", 0, nullptr,
+                        "try each Source, and say what its login could write"},
+    [OPTION_LIVE_SOURCES] = {"live-sources", 0, nullptr, "ask the Sources that have no fixture"},
+    [OPTION_ONCE] = {"once", 0, nullptr, "exit after the tour"},
     [OPTION_DIRECTORY] = {"directory", 'd', "DIR", "write the files here (the working directory)"},
-    [OPTION_RENEW] = {"renew", 0, NULL, "replace the server certificate, under the same CA"},
+    [OPTION_RENEW] = {"renew", 0, nullptr, "replace the server certificate, under the same CA"},
     [OPTION_QUERY] = {"query", 'q', "SQL", "the query to time, with $1, $2 and so on"},
     [OPTION_PARAMETER] = {"param", 'p', "VALUE",
                           "the next $n: a value, random:LOW..HIGH or file:PATH", true},
     [OPTION_LABEL] = {"label", 'l', "NAME", "names the next connection string", true},
     [OPTION_CLIENTS] = {"clients", 0, "N", "clients at one time (1)"},
-    [OPTION_RECONNECT] = {"reconnect", 0, NULL, "open a new connection for each check"},
-    [OPTION_AUTOCOMMIT] = {"autocommit", 0, NULL, "send no BEGIN READ ONLY and ROLLBACK"},
+    [OPTION_RECONNECT] = {"reconnect", 0, nullptr, "open a new connection for each check"},
+    [OPTION_AUTOCOMMIT] = {"autocommit", 0, nullptr, "send no BEGIN READ ONLY and ROLLBACK"},
     [OPTION_RATE] = {"rate", 0, "N", "checks a second, in all (as many as possible)"},
     [OPTION_ROUNDS] = {"rounds", 0, "N", "turns for each connection string (5)"},
     [OPTION_SECONDS] = {"seconds", 0, "N", "the length of a turn (2)"},
     [OPTION_WARMUP] = {"warmup", 0, "N", "uncounted seconds before each turn (0.5)"},
     [OPTION_JSON] = {"json", 0, "FILE", "also write the figures as JSON; - is stdout"},
     [OPTION_SVG] = {"svg", 0, "FILE", "also draw them as a chart"},
-    [OPTION_HELP] = {"help", 'h', NULL, "show this help"},
+    [OPTION_HELP] = {"help", 'h', nullptr, "show this help"},
 };
 
 static const struct command {
@@ -110,7 +111,7 @@ static bool takes(const struct command *command, int option)
     return option == OPTION_HELP || (command->options & TAKES(option));
 }
 
-static enum status print_overview(void)
+static enum status print_overview()
 {
     printf("Groundwire is a read-only PostgreSQL proxy that grounds the actions of AI agents.\n\n"
            "Usage: groundwire COMMAND [OPTION...]\n\nCommands:\n");
@@ -162,7 +163,7 @@ static struct grammar grammar_of(const struct command *command)
         if (!takes(command, option))
             continue;
         int argument = options[option].argument ? required_argument : no_argument;
-        *word++ = (struct option){options[option].name, argument, NULL, LONG_OPTION + option};
+        *word++ = (struct option){options[option].name, argument, nullptr, LONG_OPTION + option};
         if (options[option].letter)
             *letter++ = options[option].letter;
         if (options[option].letter && options[option].argument)
@@ -207,7 +208,7 @@ static enum status run(const struct command *command, int count, char **words)
     struct grammar grammar = grammar_of(command);
     struct invocation invocation = {.command = command->name};
     int found = 0;
-    while ((found = getopt_long(count, words, grammar.letters, grammar.words, NULL)) != -1)
+    while ((found = getopt_long(count, words, grammar.letters, grammar.words, nullptr)) != -1)
         if (take_option(&invocation, found, words[optind - 1]) != STATUS_SUCCESS)
             return STATUS_MISUSE;
     if (invocation.options[OPTION_HELP])
@@ -222,14 +223,14 @@ static enum status run(const struct command *command, int count, char **words)
 
 static enum status refuse_command(const char *name)
 {
-    const char *names[COUNT_OF(commands) + 1] = {0};
+    const char *names[COUNT_OF(commands) + 1] = {};
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         names[i] = commands[i].name;
     if (report_may_be_secret(name))
-        return report_misuse(NULL, "name a command first, as in: groundwire serve URL");
-    struct faults faults = {0};
+        return report_misuse(nullptr, "name a command first, as in: groundwire serve URL");
+    struct faults faults = {};
     faults_unknown(&faults, 0, "command", name, names);
-    report_misuse(NULL, "%.*s", SLICE_ARGS(slice_trim(buffer_slice(&faults.text))));
+    report_misuse(nullptr, "%.*s", SLICE_ARGS(slice_trim(buffer_slice(&faults.text))));
     faults_clear(&faults);
     return STATUS_MISUSE;
 }
@@ -237,7 +238,7 @@ static enum status refuse_command(const char *name)
 static enum status dispatch(int count, char **words)
 {
     if (count < 1)
-        return report_misuse(NULL, "name a command");
+        return report_misuse(nullptr, "name a command");
     struct slice first = slice_of(words[0]);
     if (slice_is(first, "--version") || slice_is(first, "-V")) {
         printf("groundwire " GROUNDWIRE_VERSION "\n");

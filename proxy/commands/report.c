@@ -52,21 +52,21 @@ bool report_may_be_secret(const char *word)
 struct config *report_load(const struct invocation *invocation)
 {
     const char *path = invocation->options[OPTION_CONFIG];
-    const char *suffix = path ? strrchr(path, '.') : NULL;
+    const char *suffix = path ? strrchr(path, '.') : nullptr;
     if (!path) {
         report_misuse(invocation->command, "name the configuration with -c FILE");
-        return NULL;
+        return nullptr;
     }
     if (report_may_be_secret(path)) {
         report_misuse(invocation->command, "-c takes the path of an INI file that exists");
-        return NULL;
+        return nullptr;
     }
     if (slice_is_folded(slice_of(suffix), ".yaml") || slice_is_folded(slice_of(suffix), ".yml")) {
         report_misuse(invocation->command,
                       "-c takes the INI file, which names \"%s\" as grounding under [proxy]", path);
-        return NULL;
+        return nullptr;
     }
-    struct faults faults = {0};
+    struct faults faults = {};
     struct config *config = config_load(path, &faults);
     report_faults(&faults);
     return config;

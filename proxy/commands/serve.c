@@ -10,13 +10,13 @@ static enum status serve(struct config *config, const struct single *single)
 {
     if (!config->user_count)
         log_line(LOG_LEVEL_WARNING, "there is no [user NAME] section, so nobody can log in");
-    struct error error = {0};
+    struct error error = {};
     struct server *server = server_new(config, &error);
     config_release(config);
     if (!server)
         return report_error(&error);
     if (single) {
-        struct buffer url = {0};
+        struct buffer url = {};
         single_put_url(single, server, &url);
         printf("%.*s\n", SLICE_ARGS(buffer_slice(&url)));
         (void)fflush(stdout);
@@ -63,7 +63,7 @@ static struct slice shared_port(const char *ports)
 /* The postgres adapter's fields have libpq's names. libpq's errors would quote the password. */
 static bool describe_url(struct single *single, const char *url)
 {
-    PQconninfoOption *parts = PQconninfoParse(url, NULL);
+    PQconninfoOption *parts = PQconninfoParse(url, nullptr);
     if (!parts)
         return false;
     struct buffer *out = &single->grounding;
@@ -97,7 +97,7 @@ static bool may_clear(const struct error *error)
 /* False if the Source will never do. One that is only unreachable may yet come up. */
 static bool try_source(struct source *source)
 {
-    struct error error = {0};
+    struct error error = {};
     struct link *link = source->adapter->connect(source, &error);
     if (link) {
         source->adapter->close(link);
@@ -116,7 +116,7 @@ static const char *describe(struct single *single, const char *target)
     struct slice text = slice_of(target);
     if (!report_may_be_secret(target)) {
         describe_file(single, target);
-        return NULL;
+        return nullptr;
     }
     if (slice_starts_folded(text, "sqlite:") || slice_starts_folded(text, "file:"))
         return "name a SQLite file by its path alone, as in: groundwire serve billing.db";
@@ -124,14 +124,14 @@ static const char *describe(struct single *single, const char *target)
         slice_starts_folded(text, "http:") || slice_starts_folded(text, "https:"))
         return "a MySQL, HTTP or MCP source needs a configuration: groundwire serve -c FILE";
     if (describe_url(single, target))
-        return NULL;
+        return nullptr;
     return "invalid URL, and no such file: write postgresql://USER:PASSWORD@HOST:PORT/DATABASE, "
            "with any special character percent-encoded, or \"host=HOST dbname=DATABASE user=USER\"";
 }
 
 static enum status serve_single(const struct invocation *invocation, const char *target)
 {
-    struct single single = {0};
+    struct single single = {};
     const char *fault = describe(&single, target);
     if (fault)
         return report_misuse(invocation->command, "%s", fault);
@@ -151,12 +151,12 @@ static enum status serve_single(const struct invocation *invocation, const char 
 enum status command_serve(const struct invocation *invocation)
 {
     const char *const *options = invocation->options;
-    const char *target = invocation->operand_count ? invocation->operands[0] : NULL;
+    const char *target = invocation->operand_count ? invocation->operands[0] : nullptr;
     if (!target == !options[OPTION_CONFIG])
         return report_misuse(invocation->command,
                              "serve takes one of -c FILE, a postgresql:// URL and a SQLite file");
     struct slice suffix =
-        slice_of(target && !report_may_be_secret(target) ? strrchr(target, '.') : NULL);
+        slice_of(target && !report_may_be_secret(target) ? strrchr(target, '.') : nullptr);
     if (slice_is_folded(suffix, ".ini"))
         return report_misuse(invocation->command, "name a configuration with -c, as in -c %s",
                              target);
@@ -169,5 +169,5 @@ enum status command_serve(const struct invocation *invocation)
     if (options[OPTION_LISTEN] || options[OPTION_PRIVILEGED])
         return report_misuse(invocation->command, "with -c, every setting belongs in the files");
     struct config *config = report_load(invocation);
-    return config ? serve(config, NULL) : STATUS_MISUSE;
+    return config ? serve(config, nullptr) : STATUS_MISUSE;
 }

@@ -21,7 +21,7 @@ static bool generate_password(char password[SINGLE_PASSWORD_BYTES])
 /* The texts are ours, so their line numbers would only mislead. */
 static void drop_line_numbers(struct faults *faults)
 {
-    struct buffer bare = {0};
+    struct buffer bare = {};
     for (struct slice rest = buffer_slice(&faults->text); rest.size;) {
         struct slice line = text_take_line(&rest);
         if (slice_starts(line, "line "))
@@ -34,12 +34,12 @@ static void drop_line_numbers(struct faults *faults)
 
 struct config *single_configure(struct single *single, const char *listen)
 {
-    struct faults faults = {0};
+    struct faults faults = {};
     if (!generate_password(single->password) || !generate_password(single->admin_password))
         faults_add(&faults, 0, "could not generate a password");
     if (listen && strpbrk(listen, "\r\n\""))
         faults_add(&faults, 0, "an address cannot hold a quote or a line break");
-    struct buffer ini = {0};
+    struct buffer ini = {};
     buffer_printf(&ini, "[user " SINGLE_USER "]\npassword = %s\nsources = %s\n", single->password,
                   single->source);
     if (buffer_size(&single->console))
@@ -50,7 +50,7 @@ struct config *single_configure(struct single *single, const char *listen)
         buffer_printf(&ini, "listen = \"%s\"\n", listen);
     if (ini.failed || single->console.failed || single->grounding.failed)
         faults_no_memory(&faults);
-    struct config *config = NULL;
+    struct config *config = nullptr;
     if (!faults.count)
         config = config_from_text(buffer_slice(&ini), buffer_slice(&single->grounding), &faults);
     buffer_clear(&ini);

@@ -76,7 +76,7 @@ static const struct chapter {
       {"True, but large enough to need a person.", REFUND("o4", "500.00"), SQLSTATE_HELD}}},
     {"Nothing can write, or run past its deadline",
      "",
-     NULL,
+     nullptr,
      {{"The model tries a shortcut.", "UPDATE orders SET refundable_balance = 1000",
        SQLSTATE_READ_ONLY},
       {"A query that would never end.",
@@ -95,7 +95,7 @@ static const struct outcome {
     {SQLSTATE_HELD, "HELD", STYLE_YELLOW},
     {SQLSTATE_READ_ONLY, "REFUSED", STYLE_RED},
     {SQLSTATE_CANCELED, "STOPPED", STYLE_YELLOW},
-    {NULL, "FAILED", STYLE_RED},
+    {nullptr, "FAILED", STYLE_RED},
 };
 
 static void print_styled(enum style style, const char *text)

@@ -7,7 +7,7 @@
 static void load_section(struct loading *loading, const struct node *proxy,
                          const struct node *section)
 {
-    static const char *const kinds[] = {"proxy", "user NAME", NULL};
+    static const char *const kinds[] = {"proxy", "user NAME", nullptr};
     struct slice kind = {section->key, strcspn(section->key, " \t")};
     struct slice name = slice_trim(slice_after(slice_of(section->key), kind.size));
     if (slice_is_folded(kind, "user") && name.size)
@@ -41,7 +41,7 @@ static void load_text(struct loading *loading, struct slice ini)
 {
     struct faults *faults = loading->faults;
     size_t known = faults->count;
-    struct node root = {0};
+    struct node root = {};
     if (ini_read(&root, ini, faults))
         load(loading, &root);
     if (!root.count && faults->count == known)
@@ -53,7 +53,7 @@ static void load_file(struct loading *loading, const char *path)
 {
     struct faults *faults = loading->faults;
     const char *outer = faults->file;
-    struct buffer text = {0};
+    struct buffer text = {};
     faults->file = path;
     if (origin_read(faults, &text))
         load_text(loading, buffer_slice(&text));
@@ -65,16 +65,16 @@ static struct config *config_new(const char *path, struct slice ini, struct slic
 {
     struct config *config = calloc(1, sizeof(*config));
     if (!config)
-        return NULL;
+        return nullptr;
     atomic_init(&config->references, 1);
     struct config_recipe *recipe = &config->recipe;
-    recipe->path = path ? strdup(path) : NULL;
+    recipe->path = path ? strdup(path) : nullptr;
     buffer_put(&recipe->ini, ini);
     buffer_put(&recipe->yaml, yaml);
     if ((recipe->path || !path) && !recipe->ini.failed && !recipe->yaml.failed)
         return config;
     config_release(config);
-    return NULL;
+    return nullptr;
 }
 
 /* Follows the recipe of a new configuration, which may be NULL. */
@@ -92,7 +92,7 @@ static struct config *build(struct loading loading)
         (sources_find_dependants(config) || faults_no_memory(loading.faults)))
         return config;
     config_release(config);
-    return NULL;
+    return nullptr;
 }
 
 struct config *config_load(const char *path, struct faults *faults)
@@ -102,7 +102,7 @@ struct config *config_load(const char *path, struct faults *faults)
 
 struct config *config_from_text(struct slice ini, struct slice yaml, struct faults *faults)
 {
-    return build((struct loading){config_new(NULL, ini, yaml), faults});
+    return build((struct loading){config_new(nullptr, ini, yaml), faults});
 }
 
 struct config *config_draft(const struct config *previous, struct slice text, struct faults *faults)
@@ -115,7 +115,7 @@ struct config *config_draft(const struct config *previous, struct slice text, st
 
 struct config *config_reload(const struct config *previous, struct faults *faults)
 {
-    return config_draft(previous, (struct slice){0}, faults);
+    return config_draft(previous, (struct slice){}, faults);
 }
 
 void config_assign(struct config **reference, struct config *config)

@@ -22,20 +22,21 @@ enum {
 static const struct field proxy_fields[] = {
     {"listen", FIELD_LIST, AT(listen), "127.0.0.1:6433", "Addresses, or Unix socket directories.",
      .required = true},
-    {"grounding", FIELD_LIST, AT(grounding), NULL, "YAML files with Sources and rules."},
-    {"tls_cert", FIELD_FILE, AT(tls_cert), NULL, "The server's certificate, with its chain."},
-    {"tls_key", FIELD_FILE, AT(tls_key), NULL, "The certificate's key."},
-    {"tls_ca", FIELD_FILE, AT(tls_ca), NULL, "The authority that signs clients' certificates."},
-    {"salt_secret", FIELD_SECRET, AT(salt_secret), NULL,
+    {"grounding", FIELD_LIST, AT(grounding), nullptr, "YAML files with Sources and rules."},
+    {"tls_cert", FIELD_FILE, AT(tls_cert), nullptr, "The server's certificate, with its chain."},
+    {"tls_key", FIELD_FILE, AT(tls_key), nullptr, "The certificate's key."},
+    {"tls_ca", FIELD_FILE, AT(tls_ca), nullptr, "The authority that signs clients' certificates."},
+    {"salt_secret", FIELD_SECRET, AT(salt_secret), nullptr,
      "What logins' salts are made from, in place of tls_key."},
-    {"workers", FIELD_INTEGER, AT(workers), NULL, "Event-loop threads.", .least = 1, .most = 256},
+    {"workers", FIELD_INTEGER, AT(workers), nullptr, "Event-loop threads.", .least = 1,
+     .most = 256},
     {"max_clients", FIELD_INTEGER, AT(max_clients), "10000", "The most clients at one time.",
      .least = 1, .most = 1000000},
     {"login_timeout", FIELD_SECONDS, AT(login_timeout_ms), "10", "The time allowed for a login.",
      .least = 1, .most = DAY_MS},
     {"hold_timeout", FIELD_SECONDS, AT(hold_timeout_ms), "60",
      "How long an idle transaction may keep an upstream connection.", .least = 1, .most = DAY_MS},
-    {"trusted_proxies", FIELD_LIST, AT(trusted_proxies), NULL,
+    {"trusted_proxies", FIELD_LIST, AT(trusted_proxies), nullptr,
      "Addresses or networks of balancers that may send a PROXY header."},
     {"http_listen", FIELD_TEXT, AT(http_listen), "off",
      "The address of /healthz, /metrics and the console."},
@@ -43,14 +44,15 @@ static const struct field proxy_fields[] = {
      .required = true},
     {"audit_statements", FIELD_BOOLEAN, AT(audit_statements), "false",
      "Whether the audit log has every statement."},
-    {"console_file", FIELD_PATH, AT(console_file), NULL, "The YAML file that the console writes."},
-    {0},
+    {"console_file", FIELD_PATH, AT(console_file), nullptr,
+     "The YAML file that the console writes."},
+    {},
 };
 
 const struct form deployment_form = {{proxy_fields}};
 
 /* Half the cores, which leaves the rest to helper threads, and to a database on the same host. */
-static int default_workers(void)
+static int default_workers()
 {
     cpu_set_t cores;
     int half = sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) / 2 : 1;
@@ -75,7 +77,7 @@ static void check_listen(struct config *config, const struct node *section, stru
         char **address = &config->listen.items[i];
         if (**address == '.')
             make_absolute(address, faults);
-        struct error error = {0};
+        struct error error = {};
         if (!address_check(*address, has_tls, &error))
             form_refuse(section, "listen", &error, faults);
     }
@@ -98,9 +100,9 @@ static bool is_set(char **value, const char *word)
 {
     if (slice_is_folded(slice_of(*value), word)) {
         free(*value);
-        *value = NULL;
+        *value = nullptr;
     }
-    return *value != NULL;
+    return *value != nullptr;
 }
 
 static void check_audit_log(struct config *config, const struct node *section,
@@ -108,7 +110,7 @@ static void check_audit_log(struct config *config, const struct node *section,
 {
     static const char *const not_files[] = {
         "false",   "true",     "no", "yes",    "on",     "0",       "1",        "none",    "null",
-        "enabled", "disabled", "-",  "stdout", "syslog", "journal", "journald", "console", NULL,
+        "enabled", "disabled", "-",  "stdout", "syslog", "journal", "journald", "console", nullptr,
     };
     unsigned line = form_line(section, "audit_log");
     if (slice_index(slice_of(config->audit_log), not_files) >= 0)
@@ -153,7 +155,7 @@ static bool check_http_listen(const char *text, struct error *error)
 static void check_instruments(struct config *config, const struct node *section,
                               struct faults *faults)
 {
-    struct error error = {0};
+    struct error error = {};
     if (is_set(&config->http_listen, "off") && !check_http_listen(config->http_listen, &error))
         form_refuse(section, "http_listen", &error, faults);
     check_audit_log(config, section, faults);
@@ -203,7 +205,7 @@ static void load_proxy(struct config *config, const struct node *section, struct
     load_balancers(config, form_member(section, "trusted_proxies"), faults);
     if (!ok || !config->tls_cert || !config->tls_key)
         return;
-    struct error error = {0};
+    struct error error = {};
     config->tls = tls_server_new(config->tls_cert, config->tls_key, config->tls_ca, &error);
     if (!config->tls)
         form_refuse(section, tls_culprit(config, &error), &error, faults);

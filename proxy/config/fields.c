@@ -40,7 +40,7 @@ static char *resolve(const struct setting *setting, const struct node *node)
                    ? "\"%s\" has no value; text that starts with # or & needs quotes"
                    : "\"%s\" must be a single value; text that starts with [ or { needs quotes",
                node->key ? node->key : setting->field->name);
-    return NULL;
+    return nullptr;
 }
 
 /* Why a value that has no quotes may not be the whole secret, as was meant; or NULL. */
@@ -50,10 +50,10 @@ static const char *doubt_about(const struct node *node)
     if ((first == '"' || first == '\'') && !strchr(node->text + 1, first))
         return "a quote before it, which is not closed";
     if (reference_ends(slice_of(node->text)))
-        return NULL;
+        return nullptr;
     if (node->commented)
         return "a comment after it";
-    return node->aliased && !*node->aliased ? "an anchor before it, which no alias uses" : NULL;
+    return node->aliased && !*node->aliased ? "an anchor before it, which no alias uses" : nullptr;
 }
 
 /* Nobody would see that a secret was misread, since nothing ever shows one. */
@@ -71,7 +71,7 @@ static char *resolve_secret(const struct setting *setting, const struct node *no
                    doubt_about(node));
     else
         return resolve(setting, node);
-    return NULL;
+    return nullptr;
 }
 
 static bool load_text(const struct setting *setting)
@@ -79,9 +79,9 @@ static bool load_text(const struct setting *setting)
     char **slot = setting->slot;
     *slot = resolve(setting, setting->node);
     if (!*slot || **slot)
-        return *slot != NULL;
+        return *slot != nullptr;
     free(*slot);
-    *slot = NULL;
+    *slot = nullptr;
     return !setting->field->required || must_be(setting, "given a value");
 }
 
@@ -89,7 +89,7 @@ static bool load_secret(const struct setting *setting)
 {
     char **slot = setting->slot;
     *slot = resolve_secret(setting, setting->node);
-    return *slot != NULL;
+    return *slot != nullptr;
 }
 
 static bool load_path(const struct setting *setting)
@@ -102,7 +102,7 @@ static bool load_path(const struct setting *setting)
         return true;
     *slot = origin_path(setting->faults, written);
     free(written);
-    return *slot != NULL;
+    return *slot != nullptr;
 }
 
 static bool load_file(const struct setting *setting)
@@ -115,7 +115,8 @@ static bool load_file(const struct setting *setting)
 
 static bool parse_boolean(const struct setting *setting, struct slice word)
 {
-    static const char *const words[] = {"false", "true", "no", "yes", "off", "on", "0", "1", NULL};
+    static const char *const words[] = {"false", "true", "no", "yes",  "off",
+                                        "on",    "0",    "1",  nullptr};
     int index = slice_index(word, words);
     if (index < 0)
         return must_be(setting, "true or false");
@@ -172,7 +173,7 @@ static bool parse_number(const struct setting *setting, struct slice word)
 static bool add_items(const struct setting *setting, const struct node *node)
 {
     char *text = resolve(setting, node);
-    bool ok = text != NULL;
+    bool ok = text != nullptr;
     const char *separators = node == setting->node ? "," : "";
     for (char *rest = text; ok && rest;) {
         struct slice item = slice_trim(slice_of(strsep(&rest, separators)));
@@ -227,7 +228,7 @@ static bool load_map(const struct setting *setting)
 static bool load_json(const struct setting *setting)
 {
     char **slot = setting->slot;
-    struct buffer json = {0};
+    struct buffer json = {};
     node_put_json(&json, setting->node);
     if (json.failed)
         faults_no_memory(setting->faults);
@@ -235,13 +236,13 @@ static bool load_json(const struct setting *setting)
         *slot = reference_expand(setting->faults, setting->node->line, buffer_slice(&json),
                                  node_put_escaped);
     buffer_clear(&json);
-    return *slot != NULL;
+    return *slot != nullptr;
 }
 
 static void clear_text(void *slot)
 {
     forget(*(char **)slot);
-    *(char **)slot = NULL;
+    *(char **)slot = nullptr;
 }
 
 static void clear_list(void *slot)
@@ -293,7 +294,7 @@ const struct field *form_row(const struct form *form, size_t index)
         for (const struct field *field = form->tables[i]; field && field->name; field++)
             if (index-- == 0)
                 return field;
-    return NULL;
+    return nullptr;
 }
 
 const struct field *form_row_named(const struct form *form, const char *name)
@@ -306,7 +307,7 @@ const struct field *form_row_named(const struct form *form, const char *name)
 
 static void refuse_key(const struct form *form, const struct node *member, struct faults *faults)
 {
-    struct buffer names = {0};
+    struct buffer names = {};
     for (size_t i = 0; form_row(form, i); i++)
         names_add(&names, form_row(form, i)->name);
     names_refuse(&names, faults, member->line, "key", member->key);
@@ -367,7 +368,7 @@ const struct node *form_member(const struct node *map, const char *key)
     for (size_t i = 0; map->kind == NODE_MAP && i < map->count; i++)
         if (strcasecmp(map->children[i].key, key) == 0)
             return &map->children[i];
-    return NULL;
+    return nullptr;
 }
 
 unsigned form_line(const struct node *map, const char *key)
@@ -406,8 +407,8 @@ void names_add(struct buffer *names, const char *name)
 bool names_refuse(struct buffer *names, struct faults *faults, unsigned line, const char *what,
                   const char *name)
 {
-    names_add(names, NULL);
-    faults_unknown(faults, line, what, name, names->failed ? NULL : (void *)names->data);
+    names_add(names, nullptr);
+    faults_unknown(faults, line, what, name, names->failed ? nullptr : (void *)names->data);
     buffer_clear(names);
     return false;
 }

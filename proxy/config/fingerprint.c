@@ -6,7 +6,7 @@
 static void put_text(struct buffer *out, const void *slot)
 {
     const char *text = *(char *const *)slot;
-    buffer_put_u8(out, text != NULL);
+    buffer_put_u8(out, text != nullptr);
     buffer_put_string(out, slice_of(text));
 }
 
@@ -14,7 +14,7 @@ static void put_text(struct buffer *out, const void *slot)
 static void put_file(struct buffer *out, const void *slot)
 {
     const char *path = *(char *const *)slot;
-    struct stat status = {0};
+    struct stat status = {};
     put_text(out, slot);
     buffer_put_u8(out, path && stat(path, &status) == 0);
     buffer_put_u64(out, status.st_dev);
@@ -65,7 +65,7 @@ static void put_field(struct buffer *out, const struct field *field, const void 
 
 bool fingerprint_take(const struct form *form, const void *target, struct fingerprint *fingerprint)
 {
-    struct buffer values = {0};
+    struct buffer values = {};
     for (size_t i = 0; form_row(form, i); i++)
         put_field(&values, form_row(form, i), target);
     bool taken = !values.failed && SHA256((const unsigned char *)values.data, buffer_size(&values),
@@ -78,8 +78,8 @@ bool fingerprint_take(const struct form *form, const void *target, struct finger
 
 bool field_differs(const struct field *field, const void *a, const void *b)
 {
-    struct buffer first = {0};
-    struct buffer second = {0};
+    struct buffer first = {};
+    struct buffer second = {};
     put_field(&first, field, a);
     put_field(&second, field, b);
     bool differs =

@@ -10,8 +10,8 @@ struct fingerprint {
 };
 
 /* Of a loaded target's values, and of the state of the files that they name. */
-MUST_CHECK bool fingerprint_take(const struct form *form, const void *target,
-                                 struct fingerprint *fingerprint);
+[[nodiscard]] bool fingerprint_take(const struct form *form, const void *target,
+                                    struct fingerprint *fingerprint);
 
 /* Whether a field has another value in `b`. True without memory. */
 bool field_differs(const struct field *field, const void *a, const void *b);

@@ -8,7 +8,7 @@
 
 static void check_parts(const struct node *root, struct faults *faults)
 {
-    static const char *const parts[] = {"sources", "rules", NULL};
+    static const char *const parts[] = {"sources", "rules", nullptr};
     for (size_t i = 0; i < root->count; i++) {
         const struct node *member = &root->children[i];
         struct slice key = slice_of(member->key);
@@ -22,7 +22,7 @@ static void check_parts(const struct node *root, struct faults *faults)
 static const struct node *part_of(const struct node *root, const char *key)
 {
     const struct node *part = form_member(root, key);
-    return part && part->kind != NODE_NULL ? part : NULL;
+    return part && part->kind != NODE_NULL ? part : nullptr;
 }
 
 /* Takes the document of faults->file, which is NULL after a fault, and loads its Sources. */
@@ -47,7 +47,7 @@ static void add_file(struct loading *loading, const struct node *written, const 
 {
     struct faults *faults = loading->faults;
     const char *ini_file = faults->file;
-    struct node *root = NULL;
+    struct node *root = nullptr;
     if (text.data || form_check_file(written, path, faults)) {
         faults->file = path;
         root = text.data ? origin_parse(faults, text) : origin_read_document(faults);
@@ -79,10 +79,10 @@ void grounding_files_load(struct loading *loading, const struct node *proxy)
         return;
     }
     if (buffer_size(&config->recipe.yaml))
-        add_file(loading, NULL, NULL, buffer_slice(&config->recipe.yaml));
+        add_file(loading, nullptr, nullptr, buffer_slice(&config->recipe.yaml));
     for (size_t i = 0; i < config->grounding.count; i++)
         add_file(loading, form_member(proxy, "grounding"), config->grounding.items[i],
-                 (struct slice){0});
+                 (struct slice){});
     if (own && (loading->draft.data || access(own, F_OK) == 0 || errno != ENOENT))
         add_file(loading, form_member(proxy, "console_file"), own, loading->draft);
     if (!loading->sources_missing)

@@ -19,16 +19,16 @@ static bool make_room(struct node *map)
     struct node *children = grow_by_one(map->children, map->count, sizeof(*children));
     if (children)
         map->children = children;
-    return children != NULL;
+    return children != nullptr;
 }
 
 static struct node *add_member(struct reader *reader, struct node *map, enum node_kind kind,
                                struct slice key)
 {
-    char *copy = make_room(map) ? slice_copy(key) : NULL;
+    char *copy = make_room(map) ? slice_copy(key) : nullptr;
     if (!copy) {
         faults_no_memory(reader->faults);
-        return NULL;
+        return nullptr;
     }
     reader->nodes++;
     map->children[map->count] = (struct node){.kind = kind, .line = reader->line, .key = copy};
@@ -72,7 +72,7 @@ static bool unquote(struct buffer *out, struct slice value)
 
 static bool read_value(struct reader *reader, struct node *node, struct slice value)
 {
-    struct buffer text = {0};
+    struct buffer text = {};
     struct error error;
     node->quoted = unquote(&text, value);
     if (!node->quoted) {
@@ -110,7 +110,7 @@ static bool add_pair(struct reader *reader, struct slice key, struct slice value
         map = group_of(reader, map, group);
         key = slice_after(key, group.size + 1);
     }
-    struct node *node = map ? add_member(reader, map, NODE_NULL, key) : NULL;
+    struct node *node = map ? add_member(reader, map, NODE_NULL, key) : nullptr;
     return node && read_value(reader, node, value);
 }
 
@@ -184,5 +184,5 @@ void ini_clear(struct node *root)
     free(root->children);
     free((void *)root->key);
     free((void *)root->text);
-    *root = (struct node){0};
+    *root = (struct node){};
 }

@@ -25,7 +25,7 @@ void grounding_files_clear(struct config *config);
  */
 bool sources_load(struct loading *loading, const struct node *map);
 /* Once all is loaded, with no fault. Fails only without memory. */
-MUST_CHECK bool sources_find_dependants(struct config *config);
+[[nodiscard]] bool sources_find_dependants(struct config *config);
 void sources_clear(struct config *config);
 
 /* Adds a user, once [proxy] and every Source are loaded. config->users has room for it. */

@@ -40,9 +40,9 @@ struct node *origin_parse(struct faults *faults, struct slice text)
 
 struct node *origin_read_document(struct faults *faults)
 {
-    struct buffer text = {0};
+    struct buffer text = {};
     struct node *root =
-        origin_read(faults, &text) ? origin_parse(faults, buffer_slice(&text)) : NULL;
+        origin_read(faults, &text) ? origin_parse(faults, buffer_slice(&text)) : nullptr;
     buffer_clear(&text);
     return root;
 }
@@ -52,12 +52,12 @@ char *origin_path(struct faults *faults, const char *path)
 {
     const char *file = faults->file && *path != '/' ? faults->file : "";
     const char *last = strrchr(file, '/');
-    struct buffer whole = {0};
+    struct buffer whole = {};
     if (*path != '/' && *file != '/') {
-        char *here = getcwd(NULL, 0);
+        char *here = getcwd(nullptr, 0);
         if (!here) {
             faults_add(faults, 0, "could not find the working directory: %s", strerror(errno));
-            return NULL;
+            return nullptr;
         }
         buffer_printf(&whole, "%s/", here);
         free(here);

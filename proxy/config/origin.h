@@ -24,4 +24,4 @@ bool origin_can_append(const char *path);
 bool origin_can_replace(const char *path);
 
 /* Readers see the old text or the new, and never a part, even after a crash. Sets errno. */
-MUST_CHECK bool origin_replace(const char *path, struct slice text);
+[[nodiscard]] bool origin_replace(const char *path, struct slice text);

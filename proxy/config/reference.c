@@ -28,10 +28,10 @@ static const char *variable(struct faults *faults, unsigned line, struct slice n
     if (!name.size) {
         faults_add(faults, line,
                    "malformed reference: write ${env:NAME}, with letters, digits or _");
-        return NULL;
+        return nullptr;
     }
     char *key = slice_copy(name);
-    const char *value = key ? getenv(key) : NULL;
+    const char *value = key ? getenv(key) : nullptr;
     if (!key)
         faults_no_memory(faults);
     else if (!value)
@@ -50,10 +50,10 @@ char *reference_expand(struct faults *faults, unsigned line, struct slice text,
     struct slice bare = name_after(text, "${");
     if (bare.size && bare.size + strlen("${}") == text.size) {
         faults_add(faults, line, "a reference to a variable is written ${env:NAME}, not ${NAME}");
-        return NULL;
+        return nullptr;
     }
     size_t known = faults->count;
-    struct buffer out = {0};
+    struct buffer out = {};
     while (text.size) {
         if (!slice_starts_folded(text, REFERENCE_START)) {
             buffer_put_u8(&out, (uint8_t)*text.data);
@@ -64,7 +64,7 @@ char *reference_expand(struct faults *faults, unsigned line, struct slice text,
         put(&out, slice_of(variable(faults, line, name)));
         text = slice_after(text, strlen(REFERENCE_START "}") + name.size);
     }
-    char *expanded = faults->count == known ? buffer_take_string(&out) : NULL;
+    char *expanded = faults->count == known ? buffer_take_string(&out) : nullptr;
     if (!expanded && faults->count == known)
         faults_no_memory(faults);
     buffer_clear(&out);
@@ -115,7 +115,7 @@ const char *reference_shown(const struct node *written, const char *value)
 void reference_conceal(const struct node *written, struct error *error)
 {
     const struct error plain = *error;
-    const char *shown = reference_shown(written, NULL);
+    const char *shown = reference_shown(written, nullptr);
     const char *open = strchr(plain.message, '"');
     if (shown && open)
         (void)snprintf(error->message, sizeof(error->message), "%.*s\"%s%s",

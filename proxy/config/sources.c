@@ -27,7 +27,7 @@ static const struct field source_fields[] = {
      "Always true: nothing that passes through Groundwire can write."},
     {"pool_size", FIELD_INTEGER, offsetof(struct source, pool_size), "10",
      "The most connections to the Source, across all workers.", .least = 1, .most = 10000},
-    {0},
+    {},
 };
 
 struct form source_form(const struct adapter *adapter)
@@ -71,29 +71,29 @@ static const struct adapter *adapter_of(const struct node *map, struct faults *f
     if (!member || member->kind != NODE_SCALAR) {
         faults_add(faults, map->line, "source \"%s\" must be a map that names its \"adapter\"",
                    map->key);
-        return NULL;
+        return nullptr;
     }
     char *name = reference_expand(faults, member->line, slice_of(member->text), buffer_put);
     if (!name)
-        return NULL;
+        return nullptr;
     const struct adapter *adapter = source_adapter_named(slice_of(name));
     free(name);
     if (adapter)
         return adapter;
-    struct buffer names = {0};
+    struct buffer names = {};
     for (const struct adapter *const *each = adapters; *each; each++)
         names_add(&names, (*each)->name);
     names_refuse(&names, faults, member->line, "adapter", member->text);
-    return NULL;
+    return nullptr;
 }
 
 static struct source *source_new(const struct adapter *adapter, const char *name)
 {
     struct source *source = calloc(1, adapter->source_size);
-    char *copy = source ? strdup(name) : NULL;
+    char *copy = source ? strdup(name) : nullptr;
     if (!copy) {
         free(source);
-        return NULL;
+        return nullptr;
     }
     source->adapter = adapter;
     source->name = copy;
@@ -135,7 +135,7 @@ static void check_for_pastes(const struct source *source, const struct form *for
     const struct field *host = form_row_named(form, "host");
     for (const struct field *field = source->adapter->fields; host && field->name; field++) {
         const void *slot = (const char *)source + field->offset;
-        const char *text = field->type == FIELD_TEXT ? *(char *const *)slot : NULL;
+        const char *text = field->type == FIELD_TEXT ? *(char *const *)slot : nullptr;
         if (field == host ? !holds_only_hosts(field, slot) : text && strstr(text, "://"))
             faults_add(faults, form_line(map, field->name),
                        "\"%s\" must be a name%s, not a URL or a connection string; the user, the "
@@ -154,9 +154,9 @@ static bool note_concealed(struct source *source, const struct node *written, co
 static bool note_items(struct source *source, const struct node *written,
                        const struct strings *list)
 {
-    const struct node *first = reference_within(written) ? written : NULL;
+    const struct node *first = reference_within(written) ? written : nullptr;
     for (size_t i = 0; !first && i < written->count; i++)
-        first = reference_within(&written->children[i]) ? &written->children[i] : NULL;
+        first = reference_within(&written->children[i]) ? &written->children[i] : nullptr;
     bool paired = list->count == written->count;
     for (size_t i = 0; first && i < list->count; i++)
         if (!note_concealed(source, paired ? &written->children[i] : first, list->items[i]))
@@ -192,8 +192,8 @@ static bool fill(struct source *source, const struct node *map, struct faults *f
 
 static struct listing *listing_of(const struct config *config, struct slice name)
 {
-    struct table_entry *entry = config ? table_find(&config->sources_by_name, name) : NULL;
-    return entry ? CONTAINER_OF(entry, struct listing, entry) : NULL;
+    struct table_entry *entry = config ? table_find(&config->sources_by_name, name) : nullptr;
+    return entry ? CONTAINER_OF(entry, struct listing, entry) : nullptr;
 }
 
 /* Prepares a new Source or, if nothing has changed, puts the old one with its connections there. */
@@ -202,7 +202,7 @@ static void settle(struct loading *loading, struct listing *listing, unsigned li
     struct source *source = listing->source;
     struct form form = source_form(source->adapter);
     const struct listing *old = listing_of(loading->previous, slice_of(source->name));
-    struct error error = {0};
+    struct error error = {};
     if (!fingerprint_take(&form, source, &listing->fingerprint)) {
         faults_no_memory(loading->faults);
     } else if (old && old->source->adapter == source->adapter &&
@@ -229,7 +229,7 @@ static bool enlist(struct loading *loading, struct listing *listing)
 {
     struct config *config = loading->config;
     struct slice name = slice_of(listing->source->name);
-    bool taken = listing_of(config, name) != NULL;
+    bool taken = listing_of(config, name) != nullptr;
     if (taken || !table_add(&config->sources_by_name, &listing->entry, name)) {
         listing_free(&listing->entry);
         return taken || faults_no_memory(loading->faults);
@@ -317,13 +317,13 @@ void sources_clear(struct config *config)
 struct source *config_source(const struct config *config, struct slice name)
 {
     const struct listing *listing = listing_of(config, name);
-    return listing ? listing->source : NULL;
+    return listing ? listing->source : nullptr;
 }
 
 void config_refuse_source(const struct config *config, const char *name, unsigned line,
                           struct faults *faults)
 {
-    struct buffer names = {0};
+    struct buffer names = {};
     if (!config->file_count && !config->console_file) {
         faults_add(faults, line, "unknown source \"%s\": [proxy] names no \"grounding\" file",
                    name);
@@ -346,7 +346,7 @@ static bool find_for_rule(void *config, struct slice name, struct rule_source *f
         *found = (struct rule_source){source->adapter->dialect,
                                       source->adapter->capabilities & ADAPTER_RECORDS,
                                       source->adapter->vet, source};
-    return source != NULL;
+    return source != nullptr;
 }
 
 struct rule_sources config_rule_sources(const struct config *config)

@@ -13,22 +13,22 @@ static const char *const auth_names[] = {
     [AUTH_CERT] = "cert",
     [AUTH_PASSWORD] = "password",
     [AUTH_TRUST] = "trust",
-    NULL,
+    nullptr,
 };
 
 static const struct field user_fields[] = {
-    {"password", FIELD_SECRET, AT(password), NULL, "A password, or a SCRAM-SHA-256 verifier."},
+    {"password", FIELD_SECRET, AT(password), nullptr, "A password, or a SCRAM-SHA-256 verifier."},
     {"auth", FIELD_CHOICE, AT(auth), "scram-sha-256", "How the user logs in.",
      .choices = auth_names},
-    {"sources", FIELD_LIST, AT(sources), NULL, "The Sources that the user may reach."},
+    {"sources", FIELD_LIST, AT(sources), nullptr, "The Sources that the user may reach."},
     {"sql", FIELD_BOOLEAN, AT(sql), "true", "Whether the user may send SQL of its own."},
-    {"match", FIELD_SECRET, AT(match), NULL, "Conditions for every result."},
-    {"ctx", FIELD_SECRET_MAP, AT(context), NULL, "Context fields that clients cannot replace."},
+    {"match", FIELD_SECRET, AT(match), nullptr, "Conditions for every result."},
+    {"ctx", FIELD_SECRET_MAP, AT(context), nullptr, "Context fields that clients cannot replace."},
     {"require_match", FIELD_BOOLEAN, AT(require_match), "false",
      "Whether a login must bring a ground.match."},
-    {"max_rows", FIELD_INTEGER, AT(max_rows), NULL, "The most rows in one result.", .least = 1},
+    {"max_rows", FIELD_INTEGER, AT(max_rows), nullptr, "The most rows in one result.", .least = 1},
     {"admin", FIELD_BOOLEAN, AT(admin), "false", "Whether the user may run admin statements."},
-    {0},
+    {},
 };
 
 static const struct form form = {{user_fields}};
@@ -60,9 +60,9 @@ static void check_auth(const struct loading *loading, const struct user *user,
 /* Deriving a secret takes milliseconds, so a reload copies those that it can. */
 static struct scram_secret *inherited_secret(const struct config *previous, const struct user *user)
 {
-    const struct user *old = previous ? config_user(previous, slice_of(user->name)) : NULL;
+    const struct user *old = previous ? config_user(previous, slice_of(user->name)) : nullptr;
     if (!old || !old->secret || strcmp(old->password, user->password) != 0)
-        return NULL;
+        return nullptr;
     struct scram_secret *secret = malloc(sizeof(*secret));
     if (secret)
         *secret = *old->secret;
@@ -71,7 +71,7 @@ static struct scram_secret *inherited_secret(const struct config *previous, cons
 
 static void make_secret(const struct loading *loading, struct user *user, unsigned line)
 {
-    struct error error = {0};
+    struct error error = {};
     user->secret = inherited_secret(loading->previous, user);
     if (!user->secret)
         user->secret = scram_secret_of_user(slice_of(user->password), slice_of(user->name),
@@ -84,7 +84,7 @@ static void check_sources(const struct loading *loading, const struct user *user
                           const struct node *written)
 {
     const struct config *config = loading->config;
-    const char *reference = reference_shown(written, NULL);
+    const char *reference = reference_shown(written, nullptr);
     for (size_t i = 0; i < user->sources.count; i++)
         if (!config_source(config, slice_of(user->sources.items[i])))
             config_refuse_source(config, reference ? reference : user->sources.items[i],
@@ -94,8 +94,8 @@ static void check_sources(const struct loading *loading, const struct user *user
 /* An empty match or context field is most likely an empty variable, and would confine nobody. */
 static void check_match(const struct user *user, const struct node *map, struct faults *faults)
 {
-    struct conditions conditions = {0};
-    struct error error = {0};
+    struct conditions conditions = {};
+    struct error error = {};
     if (!conditions_parse(&conditions, slice_of(user->match), &error))
         form_refuse(map, "match", &error, faults);
     else if (!conditions.count)
@@ -129,7 +129,7 @@ static struct user *add_user(struct config *config, struct slice name)
     bool added =
         user->name && (config_user(config, name) ||
                        table_add(&config->users_by_name, &user->entry, slice_of(user->name)));
-    return added ? user : NULL;
+    return added ? user : nullptr;
 }
 
 void user_load(struct loading *loading, struct slice name, const struct node *section)
@@ -163,11 +163,11 @@ void users_clear(struct config *config)
         free(user->name);
     }
     free(config->users);
-    table_clear(&config->users_by_name, NULL);
+    table_clear(&config->users_by_name, nullptr);
 }
 
 const struct user *config_user(const struct config *config, struct slice name)
 {
     struct table_entry *entry = table_find(&config->users_by_name, name);
-    return entry ? CONTAINER_OF(entry, struct user, entry) : NULL;
+    return entry ? CONTAINER_OF(entry, struct user, entry) : nullptr;
 }

@@ -15,7 +15,7 @@ static const char *const controls[] = {
 
 static void put_field(struct buffer *out, const struct field *field)
 {
-    emit_raw(out, NULL, "{");
+    emit_raw(out, nullptr, "{");
     emit_text(out, "name", field->name);
     emit_text(out, "type", controls[field->type]);
     emit_text(out, "default", field->fallback);
@@ -23,7 +23,7 @@ static void put_field(struct buffer *out, const struct field *field)
     emit_flag(out, "required", field->required);
     emit_raw(out, "choices", "[");
     for (const char *const *choice = field->choices; choice && *choice; choice++)
-        emit_text(out, NULL, *choice);
+        emit_text(out, nullptr, *choice);
     buffer_put(out, SLICE("]}"));
 }
 
@@ -31,7 +31,7 @@ static void put_adapter(struct buffer *out, const struct adapter *adapter)
 {
     struct form form = source_form(adapter);
 
-    emit_raw(out, NULL, "{");
+    emit_raw(out, nullptr, "{");
     emit_text(out, "name", adapter->name);
     emit_raw(out, "fields", "[");
     /* One setting is left out, since it can only be true. */
@@ -55,9 +55,8 @@ static void put_source(struct visit *visit, const struct node *entry, bool own)
     secrecy_put_settings(out, source->adapter, entry, own);
 }
 
-static void put_rule(struct visit *visit, const struct node *entry, bool own)
+static void put_rule(struct visit *visit, const struct node *entry, bool)
 {
-    (void)own;
     emit_key(&visit->out, "body");
     node_put_json(&visit->out, entry);
 }
@@ -72,9 +71,9 @@ static void put_entries(struct visit *visit, const char *path, const struct node
     for (size_t i = 0; map && i < map->count; i++) {
         const struct node *entry = &map->children[i];
         out->failed |= !emit_revision(revision, entry, visit->console->key);
-        emit_raw(out, NULL, "{");
+        emit_raw(out, nullptr, "{");
         emit_text(out, "name", entry->key);
-        emit_text(out, "file", path ? basename(path) : NULL);
+        emit_text(out, "file", path ? basename(path) : nullptr);
         emit_flag(out, "editable", own);
         emit_text(out, "revision", revision);
         put(visit, entry, own);
@@ -89,7 +88,7 @@ void catalog_answer(struct visit *visit)
 
     buffer_put_u8(out, '{');
     emit_text(out, "user", visit->admin->name);
-    emit_text(out, "file", config->console_file ? basename(config->console_file) : NULL);
+    emit_text(out, "file", config->console_file ? basename(config->console_file) : nullptr);
     emit_raw(out, "adapters", "[");
     for (const struct adapter *const *adapter = adapters; *adapter; adapter++)
         put_adapter(out, *adapter);

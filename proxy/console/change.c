@@ -77,7 +77,7 @@ static bool check_file(struct change *change)
     char in_force[REVISION_BYTES];
 
     bool read = access(faults.file, F_OK) < 0 || origin_read(&faults, &change->before);
-    struct node *root = read ? origin_parse(&faults, buffer_slice(&change->before)) : NULL;
+    struct node *root = read ? origin_parse(&faults, buffer_slice(&change->before)) : nullptr;
     bool same = emit_revision(in_force, own_file(visit->config)->root, visit->console->key) &&
                 has_revision(visit, root, in_force);
     document_free(root);
@@ -106,7 +106,7 @@ static bool blame_dependant(struct visit *visit, const char *name)
 static bool check_draft(struct change *change)
 {
     struct visit *visit = change->visit;
-    struct faults faults = {0};
+    struct faults faults = {};
     struct error error;
 
     if (!draft_write(&change->draft, own_file(visit->config)->root, &error))
@@ -189,7 +189,7 @@ static void start(struct visit *visit, const char *noun, const char *part,
         .visit = visit,
         .noun = noun,
         .draft = {visit->config->console_file, part, visit_text(visit, "name"),
-                  body->kind == NODE_MAP ? body : NULL},
+                  body->kind == NODE_MAP ? body : nullptr},
         .reload = {staff->home, {.run = reloaded}},
     };
     if (check_entry(change, own_entries, known) && check_file(change) && check_draft(change) &&
@@ -227,7 +227,7 @@ void change_source(struct visit *visit)
 
     if (check_request(visit) && check_secrets(visit))
         start(visit, "source", "sources", own_file(config)->sources,
-              config_source(config, slice_of(visit_text(visit, "name"))) != NULL);
+              config_source(config, slice_of(visit_text(visit, "name"))) != nullptr);
 }
 
 void change_rule(struct visit *visit)

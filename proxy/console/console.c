@@ -43,7 +43,7 @@ struct console *console_new(struct staff *staff)
         return console;
     }
     free(console);
-    return NULL;
+    return nullptr;
 }
 
 void console_free(struct console *console)
@@ -115,7 +115,7 @@ void console_handle(struct console *console, struct evhttp_request *request, boo
     const struct endpoint *endpoint = endpoints;
 
     if (!visit) {
-        evhttp_send_error(request, HTTP_SERVUNAVAIL, NULL);
+        evhttp_send_error(request, HTTP_SERVUNAVAIL, nullptr);
         return;
     }
     if (!gate_check_route(visit))

@@ -1,8 +1,6 @@
 /* The operator's web console: its pages and its API. It lives on the main thread's loop. */
 #pragma once
 
-#include <stdbool.h>
-
 struct console;
 struct evhttp_request;
 struct staff;

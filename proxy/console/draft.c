@@ -23,7 +23,7 @@ static bool substitute(struct node *copy, const struct node *map, const struct n
 
     *copy = (struct node){NODE_MAP, .children = calloc(count + 1, sizeof(struct node))};
     for (size_t i = 0; copy->children && i <= count; i++) {
-        const struct node *member = i < count ? &map->children[i] : NULL;
+        const struct node *member = i < count ? &map->children[i] : nullptr;
         if (member == old && value) {
             copy->children[copy->count] = *value;
             copy->children[copy->count++].key = key;
@@ -31,14 +31,14 @@ static bool substitute(struct node *copy, const struct node *map, const struct n
             copy->children[copy->count++] = *member;
         }
     }
-    return copy->children != NULL;
+    return copy->children != nullptr;
 }
 
 bool draft_write(struct draft *draft, const struct node *document, struct error *error)
 {
-    const struct node *part = document ? form_member(document, draft->part) : NULL;
-    struct node entries = {0};
-    struct node root = {0};
+    const struct node *part = document ? form_member(document, draft->part) : nullptr;
+    struct node entries = {};
+    struct node root = {};
     unsigned line;
 
     buffer_put(&draft->text, SLICE(PREAMBLE));
@@ -51,19 +51,19 @@ bool draft_write(struct draft *draft, const struct node *document, struct error 
     if (!ok || draft->text.failed)
         return error_no_memory(error);
     draft->root = document_parse(buffer_slice(&draft->text), &line, error);
-    return draft->root != NULL;
+    return draft->root != nullptr;
 }
 
 void draft_clear(struct draft *draft)
 {
     buffer_clear(&draft->text);
     document_free(draft->root);
-    draft->root = NULL;
+    draft->root = nullptr;
 }
 
 static struct trail trail_to(const struct node *node, unsigned long line)
 {
-    struct trail trail = {0};
+    struct trail trail = {};
 
     while (node->count && node->children->line <= line && trail.depth < DOCUMENT_DEPTH) {
         const struct node *last = &node->children[node->count - 1];
@@ -104,7 +104,7 @@ static bool quotes_a_value(const char *message)
     for (size_t i = 0; i < COUNT_OF(harmless); i++)
         if (slice_starts(slice_of(message), harmless[i]))
             return false;
-    return strchr(message, '"') != NULL;
+    return strchr(message, '"') != nullptr;
 }
 
 static void put_own_fault(struct buffer *out, const struct draft *draft, const char *after_path)
@@ -162,7 +162,7 @@ void draft_put_faults(const struct draft *draft, struct slice faults, struct buf
     buffer_put(out, SLICE("{\"faults\":["));
     for (char *rest = text; rest && *rest;) {
         char *line = strsep(&rest, "\n");
-        emit_raw(out, NULL, "{");
+        emit_raw(out, nullptr, "{");
         if (strncmp(line, draft->path, path_size) == 0 && line[path_size] == ':')
             put_own_fault(out, draft, line + path_size + 1);
         else

@@ -16,7 +16,8 @@ struct draft {
 };
 
 /* Applies the change to a document, which may be NULL. Clear the draft either way. */
-MUST_CHECK bool draft_write(struct draft *draft, const struct node *document, struct error *error);
+[[nodiscard]] bool draft_write(struct draft *draft, const struct node *document,
+                               struct error *error);
 void draft_clear(struct draft *draft);
 
 /*

@@ -41,15 +41,15 @@ void emit_strings(struct buffer *out, const char *key, const struct strings *str
 {
     emit_raw(out, key, "[");
     for (size_t i = 0; i < strings->count; i++)
-        emit_text(out, NULL, strings->items[i]);
+        emit_text(out, nullptr, strings->items[i]);
     buffer_put_u8(out, ']');
 }
 
 bool emit_revision(char revision[REVISION_BYTES], const struct node *node,
                    const unsigned char key[SCRAM_KEY_BYTES])
 {
-    struct buffer json = {0};
-    uint64_t digest[SCRAM_KEY_BYTES / sizeof(uint64_t)] = {0};
+    struct buffer json = {};
+    uint64_t digest[SCRAM_KEY_BYTES / sizeof(uint64_t)] = {};
 
     node_put_json(&json, node);
     bool ok = !json.failed && scram_sign(key, buffer_slice(&json), (unsigned char *)digest);

@@ -19,5 +19,5 @@ void emit_number(struct buffer *out, const char *key, uint64_t number);
 void emit_strings(struct buffer *out, const char *key, const struct strings *strings);
 
 /* A name for the node's contents that says nothing of them to one who lacks the key. */
-MUST_CHECK bool emit_revision(char revision[REVISION_BYTES], const struct node *node,
-                              const unsigned char key[SCRAM_KEY_BYTES]);
+[[nodiscard]] bool emit_revision(char revision[REVISION_BYTES], const struct node *node,
+                                 const unsigned char key[SCRAM_KEY_BYTES]);

@@ -23,7 +23,7 @@ struct claim {
     bool fits;
 };
 
-static int64_t seconds_now(void)
+static int64_t seconds_now()
 {
     return clock_monotonic() / 1000000;
 }
@@ -69,7 +69,7 @@ void entrance_log_out(struct visit *visit)
     if (pass)
         pass_end(pass);
     watch_console(visit->console->staff, visit->admin->name, visit->peer.address, "logout", true);
-    answer_with_cookie(visit, NULL);
+    answer_with_cookie(visit, nullptr);
 }
 
 static void hash(struct job *job)
@@ -97,7 +97,7 @@ static void hashed(struct job *job)
     bool welcome = claim->fits && user && user->admin;
 
     if (welcome)
-        *claim->tally = (struct tally){0};
+        *claim->tally = (struct tally){};
     claim_free(claim);
     watch_console(visit->console->staff, name, visit->peer.address, "login", welcome);
     if (!welcome) {

@@ -18,7 +18,7 @@ static void put_source(struct buffer *out, const struct staff *staff, const stru
 {
     struct source_reading reading = source_reading_of(staff, source);
 
-    emit_raw(out, NULL, "{");
+    emit_raw(out, nullptr, "{");
     emit_text(out, "name", source->name);
     emit_text(out, "adapter", source->adapter->name);
     emit_text(out, "health", health_names[reading.health]);
@@ -35,7 +35,7 @@ static void put_rule(struct buffer *out, const struct staff *staff, const struct
 {
     struct rule_reading reading = rule_reading_of(staff, rule->name);
 
-    emit_raw(out, NULL, "{");
+    emit_raw(out, nullptr, "{");
     emit_text(out, "name", rule->name);
     emit_flag(out, "monitor", rule->monitor);
     for (size_t i = 0; i < COUNT_OF(reading.verdicts); i++)
@@ -48,7 +48,7 @@ static uint64_t seen(struct evhttp_request *request)
 {
     const char *query = evhttp_uri_get_query(evhttp_request_get_evhttp_uri(request));
 
-    return slice_starts(slice_of(query), "after=") ? strtoull(query + strlen("after="), NULL, 10)
+    return slice_starts(slice_of(query), "after=") ? strtoull(query + strlen("after="), nullptr, 10)
                                                    : 0;
 }
 

@@ -17,9 +17,9 @@ static bool names_loopback(const char *host)
 
 static bool is_certified(const struct config *config, const char *host)
 {
-    X509 *certificate = config->tls ? SSL_CTX_get0_certificate(config->tls) : NULL;
+    X509 *certificate = config->tls ? SSL_CTX_get0_certificate(config->tls) : nullptr;
 
-    return certificate && (X509_check_host(certificate, host, 0, 0, NULL) == 1 ||
+    return certificate && (X509_check_host(certificate, host, 0, 0, nullptr) == 1 ||
                            X509_check_ip_asc(certificate, host, 0) == 1);
 }
 

@@ -43,7 +43,7 @@ struct pass *passes_issue(struct passes *passes, const struct user *user, int64_
         scram_sign(passes->key, slice_of(user->password), pass->password))
         return pass;
     pass_end(pass);
-    return NULL;
+    return nullptr;
 }
 
 static bool still_holds(const struct passes *passes, const struct pass *pass,
@@ -60,7 +60,7 @@ static bool still_holds(const struct passes *passes, const struct pass *pass,
 struct pass *passes_find(struct passes *passes, struct slice token, const struct config *config,
                          int64_t now)
 {
-    struct pass *found = NULL;
+    struct pass *found = nullptr;
 
     for (struct pass *pass = passes->items; pass < passes->items + PASS_COUNT; pass++) {
         if (!pass->user)

@@ -35,7 +35,7 @@ static void rehearsal_free(struct rehearsal *rehearsal)
 
 static void put_findings(struct buffer *out, const struct trial *trial, int64_t took_us)
 {
-    struct buffer reason = {0};
+    struct buffer reason = {};
 
     trial_put_reason(trial, &reason);
     char *text = buffer_take_string(&reason);
@@ -87,7 +87,7 @@ static void ask(struct task *task)
     struct rehearsal *rehearsal = CONTAINER_OF(task, struct rehearsal, task);
     struct worker *worker = rehearsal->worker;
     struct inquiry_terms terms = {
-        worker, rehearsal->visit->config, SERVER_DRAIN_MS, go_home, rehearsal, NULL};
+        worker, rehearsal->visit->config, SERVER_DRAIN_MS, go_home, rehearsal, nullptr};
 
     rehearsal->inquiry = inquiry_start(rehearsal->trial, &terms, &rehearsal->error);
     if (!rehearsal->inquiry)
@@ -103,8 +103,8 @@ static bool load_rule(struct rehearsal *rehearsal)
     struct faults faults = {.file = draft.path};
     struct error error;
 
-    bool ok =
-        draft_write(&draft, NULL, &error) || visit_refuse(visit, HTTP_FAULTY, "%s", error.message);
+    bool ok = draft_write(&draft, nullptr, &error) ||
+              visit_refuse(visit, HTTP_FAULTY, "%s", error.message);
     if (ok && !rules_load(rehearsal->rules, node_get(draft.root, "rules"), &sources, &faults)) {
         draft_put_faults(&draft, buffer_slice(&faults.text), &visit->out);
         visit_answer(visit, HTTP_FAULTY);
@@ -135,7 +135,7 @@ static void open_trial(struct rehearsal *rehearsal)
 void rehearsal_start(struct visit *visit)
 {
     struct rehearsal *rehearsal = malloc(sizeof *rehearsal);
-    struct rules *rules = rehearsal ? rules_new() : NULL;
+    struct rules *rules = rehearsal ? rules_new() : nullptr;
 
     if (!rules) {
         free(rehearsal);

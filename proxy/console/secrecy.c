@@ -44,7 +44,7 @@ static const struct field *field_of(const struct adapter *adapter, const struct 
 const struct adapter *secrecy_adapter_of(const struct node *source)
 {
     const struct node *member = form_member(source, "adapter");
-    return member ? source_adapter_named(slice_of(member->text)) : NULL;
+    return member ? source_adapter_named(slice_of(member->text)) : nullptr;
 }
 
 static bool is_literal(const struct field *field, const struct node *setting)
@@ -64,7 +64,7 @@ const struct field *secrecy_find_literal(const struct adapter *adapter, const st
         if (setting && is_secret(field) && is_literal(field, setting))
             return field;
     }
-    return NULL;
+    return nullptr;
 }
 
 static void put_secret_map(struct buffer *out, const struct node *map, bool own)
@@ -72,7 +72,7 @@ static void put_secret_map(struct buffer *out, const struct node *map, bool own)
     buffer_put_u8(out, '{');
     for (const struct node *pair = map->children; pair < map->children + map->count; pair++) {
         bool shown = own ? has_reference(pair) : is_scheme_and_reference(pair->text);
-        emit_text(out, pair->key, shown ? pair->text : NULL);
+        emit_text(out, pair->key, shown ? pair->text : nullptr);
     }
     buffer_put_u8(out, '}');
 }
@@ -96,9 +96,9 @@ static void put_setting(struct buffer *out, const struct field *field, const str
     if (field->type == FIELD_SECRET_MAP)
         put_secret_map(out, setting, own);
     else if (field->type == FIELD_SECRET)
-        emit_text(out, NULL, is_reference(setting->text) ? setting->text : NULL);
+        emit_text(out, nullptr, is_reference(setting->text) ? setting->text : nullptr);
     else if (field->type == FIELD_JSON && !own)
-        emit_text(out, NULL, NULL);
+        emit_text(out, nullptr, nullptr);
     else if (field->type == FIELD_TEXT && !own && setting->text)
         put_without_tail(out, setting->text);
     else

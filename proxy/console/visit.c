@@ -29,7 +29,7 @@ struct visit *visit_new(struct console *console, struct evhttp_request *request,
     struct visit *visit = malloc(sizeof *visit);
 
     if (!visit)
-        return NULL;
+        return nullptr;
     *visit = (struct visit){console, request, staff_config(console->staff), secure};
     const struct sockaddr *from =
         evhttp_connection_get_addr(evhttp_request_get_connection(request));
@@ -57,7 +57,7 @@ void visit_send(struct visit *visit, int status, const char *type)
 {
     bool whole = !visit->out.failed && put_reply(visit->request, type, buffer_slice(&visit->out));
 
-    evhttp_send_reply(visit->request, whole ? status : HTTP_SERVUNAVAIL, NULL, NULL);
+    evhttp_send_reply(visit->request, whole ? status : HTTP_SERVUNAVAIL, nullptr, nullptr);
     loop_release(visit->console->staff->home);
     buffer_clear(&visit->out);
     document_free(visit->body);

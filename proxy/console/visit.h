@@ -41,15 +41,16 @@ struct visit *visit_new(struct console *console, struct evhttp_request *request,
 void visit_send(struct visit *visit, int status, const char *type);
 void visit_answer(struct visit *visit, int status);
 /* Returns false, for `return visit_refuse(...)`. */
-bool visit_refuse(struct visit *visit, int status, const char *format, ...) PRINTF_LIKE(3, 4);
+[[gnu::format(printf, 3, 4)]]
+bool visit_refuse(struct visit *visit, int status, const char *format, ...);
 /* "" if there is none. */
 const char *visit_header(const struct visit *visit, const char *name);
 /* The text of a member of the body; "" if there is none. */
 const char *visit_text(const struct visit *visit, const char *key);
 
 /* gate.c. Each ends the visit if it returns false. */
-MUST_CHECK bool gate_check_route(struct visit *visit);
-MUST_CHECK bool gate_check_origin(struct visit *visit);
+[[nodiscard]] bool gate_check_route(struct visit *visit);
+[[nodiscard]] bool gate_check_origin(struct visit *visit);
 
 /* Each of the rest ends the visit, now or later. */
 
@@ -57,7 +58,7 @@ MUST_CHECK bool gate_check_origin(struct visit *visit);
 void entrance_log_in(struct visit *visit);
 void entrance_log_out(struct visit *visit);
 /* Sets `admin` from the cookie, and ends the visit only if it returns false. */
-MUST_CHECK bool entrance_admit(struct visit *visit);
+[[nodiscard]] bool entrance_admit(struct visit *visit);
 
 /* catalog.c and figures.c */
 void catalog_answer(struct visit *visit);

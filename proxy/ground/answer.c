@@ -15,7 +15,7 @@ static const struct refusal {
 static void put_refusal(struct buffer *out, const struct trial *trial, enum verdict verdict)
 {
     const struct refusal *refusal = &refusals[verdict];
-    struct buffer reason = {0};
+    struct buffer reason = {};
     struct error error;
 
     trial_put_reason(trial, &reason);

@@ -35,9 +35,9 @@ static void load_rule(struct suite *suite, struct rule_case *item, const struct 
 {
     const char *name = member_text(tool, suite->faults);
 
-    item->rule = name ? rules_find(suite->config->rules, slice_of(name)) : NULL;
+    item->rule = name ? rules_find(suite->config->rules, slice_of(name)) : nullptr;
     if (name && !item->rule)
-        faults_unknown(suite->faults, tool->line, "rule", name, NULL);
+        faults_unknown(suite->faults, tool->line, "rule", name, nullptr);
 }
 
 /* A member that may be left out or left empty, and is otherwise a map. */
@@ -46,8 +46,9 @@ static const struct node *optional_map(const struct node *node, const char *key,
 {
     const struct node *member = node_get(node, key);
 
-    return member && member->kind != NODE_NULL && member_map(member, key, NULL, faults) ? member
-                                                                                        : NULL;
+    return member && member->kind != NODE_NULL && member_map(member, key, nullptr, faults)
+               ? member
+               : nullptr;
 }
 
 static struct slice json_of(struct buffer *out, const struct node *map)
@@ -60,8 +61,8 @@ static struct slice json_of(struct buffer *out, const struct node *map)
 
 static void load_action(struct rule_case *item, const struct node *node, struct faults *faults)
 {
-    struct buffer arguments = {0};
-    struct buffer context = {0};
+    struct buffer arguments = {};
+    struct buffer context = {};
     struct error error;
 
     if (!action_read(&item->action, json_of(&arguments, optional_map(node, "args", faults)),
@@ -74,7 +75,7 @@ static void load_action(struct rule_case *item, const struct node *node, struct 
 static int64_t load_now(const struct node *now, struct faults *faults)
 {
     const char *text = member_text(now, faults);
-    struct buffer binary = {0};
+    struct buffer binary = {};
     struct error error;
 
     if (!text)
@@ -102,7 +103,7 @@ static void load_fixtures(struct suite *suite, struct rule_case *item, const str
 static void load_case(struct suite *suite, struct rule_case *item, const struct node *node)
 {
     static const char *const keys[] = {"name",     "tool",   "args",   "context",     "now",
-                                       "fixtures", "expect", "reason", "description", NULL};
+                                       "fixtures", "expect", "reason", "description", nullptr};
     struct faults *faults = suite->faults;
 
     if (!member_map(node, "a case", keys, faults))
@@ -119,11 +120,11 @@ static void load_case(struct suite *suite, struct rule_case *item, const struct 
 
 static bool load_suite(struct suite *suite, const struct node *root)
 {
-    static const char *const keys[] = {"schema_version", "cases", NULL};
-    static const char *const versions[] = {"1", NULL};
+    static const char *const keys[] = {"schema_version", "cases", nullptr};
+    static const char *const versions[] = {"1", nullptr};
     struct faults *faults = suite->faults;
 
-    if (!member_map(root, "a cases file", NULL, faults))
+    if (!member_map(root, "a cases file", nullptr, faults))
         return false;
     for (const struct node *part = root->children; part < root->children + root->count; part++)
         if (strcmp(part->key, keys[0]) != 0 && strcmp(part->key, keys[1]) != 0 &&
@@ -153,7 +154,7 @@ static const struct probe *first_open(const struct trial *trial)
     for (size_t i = 0; i < trial->count; i++)
         if (trial->probes[i].outcome == OUTCOME_OPEN)
             return &trial->probes[i];
-    return NULL;
+    return nullptr;
 }
 
 /* A case must not pass merely because a Source that nobody answered for blocks. */
@@ -168,7 +169,7 @@ static bool settle(struct suite *suite, struct trial *trial, struct error *error
         return error_set(error, SQLSTATE_CONFIGURATION,
                          "source \"%s\" has no fixture; add one, or pass --live-sources",
                          open->check->source);
-    struct inquiry_terms terms = {&suite->worker, suite->config, 0, raise_flag, &done, NULL};
+    struct inquiry_terms terms = {&suite->worker, suite->config, 0, raise_flag, &done, nullptr};
     struct inquiry *inquiry = inquiry_start(trial, &terms, error);
     if (!inquiry)
         return false;
@@ -180,7 +181,7 @@ static bool settle(struct suite *suite, struct trial *trial, struct error *error
 static bool compare(const struct rule_case *item, const struct trial *trial, struct error *error)
 {
     enum verdict verdict = trial_verdict(trial);
-    struct buffer text = {0};
+    struct buffer text = {};
 
     trial_put_reason(trial, &text);
     char *reason = buffer_take_string(&text);

@@ -52,8 +52,8 @@ static bool vet_path(struct slice path, struct error *error)
 static struct json_object *values_for(const struct action *action, struct slice path,
                                       struct error *error)
 {
-    struct strings names = {0};
-    struct json_object *values = NULL;
+    struct strings names = {};
+    struct json_object *values = nullptr;
 
     if (!template_names(path, &names))
         error_no_memory(error);
@@ -71,16 +71,16 @@ static struct json_object *values_for(const struct action *action, struct slice 
 struct fetch *fetch_start(const struct fetch_terms *terms, struct error *error)
 {
     struct json_object *values =
-        vet_path(terms->path, error) ? values_for(terms->action, terms->path, error) : NULL;
+        vet_path(terms->path, error) ? values_for(terms->action, terms->path, error) : nullptr;
 
     if (!values)
-        return NULL;
+        return nullptr;
     struct pool *pool = pool_of(terms->worker, terms->caller->source);
-    struct fetch *fetch = pool ? malloc(sizeof *fetch) : NULL;
+    struct fetch *fetch = pool ? malloc(sizeof *fetch) : nullptr;
     if (!fetch) {
         json_object_put(values);
         error_no_memory(error);
-        return NULL;
+        return nullptr;
     }
     *fetch = (struct fetch){
         .request = {.goal = REQUEST_EXECUTE,

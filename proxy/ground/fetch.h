@@ -20,7 +20,7 @@ struct fetch_terms {
     void *context;
 };
 
-MUST_CHECK bool fetch_is_permitted(const struct caller *caller, struct error *error);
+[[nodiscard]] bool fetch_is_permitted(const struct caller *caller, struct error *error);
 
 struct fetch *fetch_start(const struct fetch_terms *terms, struct error *error);
 

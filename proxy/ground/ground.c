@@ -32,9 +32,9 @@ static void stop_work(struct grounding *grounding)
     inquiry_free(grounding->inquiry);
     trial_free(grounding->trial);
     action_clear(&grounding->action);
-    grounding->fetch = NULL;
-    grounding->inquiry = NULL;
-    grounding->trial = NULL;
+    grounding->fetch = nullptr;
+    grounding->inquiry = nullptr;
+    grounding->trial = nullptr;
 }
 
 static void end(struct task *task)
@@ -91,7 +91,7 @@ static bool may_use(const struct user *user, const struct rule *rule, struct err
 /* Lists only the rules that this user could call. */
 static void refuse_rule(const struct caller *caller, const char *name, struct error *error)
 {
-    struct buffer names = {0};
+    struct buffer names = {};
 
     for (const struct rule *rule = rules_first(caller->config->rules);
          rule && buffer_size(&names) < sizeof error->hint; rule = rule->next)
@@ -111,14 +111,14 @@ static const struct rule *find_rule(const struct caller *caller, struct slice na
     if (!rule && caller->user->sql)
         rule = rules_find(caller->rules, name);
     if (rule)
-        return may_use(caller->user, rule, error) ? rule : NULL;
+        return may_use(caller->user, rule, error) ? rule : nullptr;
     if (rules_contain(caller->rules, name)) {
         error_set(error, SQLSTATE_NOT_PERMITTED, "user \"%s\" may use only configured rules",
                   caller->user->name);
-        return NULL;
+        return nullptr;
     }
     refuse_rule(caller, name.data ? name.data : "", error);
-    return NULL;
+    return nullptr;
 }
 
 static bool start_trial(struct grounding *grounding, struct slice name, struct slice arguments,
@@ -151,7 +151,7 @@ static bool start_trial(struct grounding *grounding, struct slice name, struct s
                                   .done = on_tried,
                                   .context = grounding};
     grounding->inquiry = inquiry_start(grounding->trial, &terms, error);
-    return grounding->inquiry != NULL;
+    return grounding->inquiry != nullptr;
 }
 
 static void on_fetched(void *grounding)
@@ -172,10 +172,10 @@ static bool start_fetch(struct grounding *grounding, struct slice arguments, str
                                 .done = on_fetched,
                                 .context = grounding};
 
-    if (!action_read(&grounding->action, arguments, (struct slice){0}, &caller->context, error))
+    if (!action_read(&grounding->action, arguments, (struct slice){}, &caller->context, error))
         return false;
     grounding->fetch = fetch_start(&terms, error);
-    return grounding->fetch != NULL;
+    return grounding->fetch != nullptr;
 }
 
 static void describe(struct grounding *grounding)
@@ -213,7 +213,7 @@ struct grounding *grounding_start(struct worker *worker, const struct caller *ca
     struct error error;
 
     if (!grounding)
-        return NULL;
+        return nullptr;
     *grounding = (struct grounding){.worker = worker, .caller = caller, .request = request};
     if (!start(grounding, &error)) {
         message_put_error(replies(grounding), SEVERITY_ERROR, &error);
@@ -224,7 +224,7 @@ struct grounding *grounding_start(struct worker *worker, const struct caller *ca
 
 void grounding_abandon(struct grounding *grounding)
 {
-    grounding->request = NULL;
+    grounding->request = nullptr;
     stop_work(grounding);
     end_soon(grounding);
 }

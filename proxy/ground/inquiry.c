@@ -45,14 +45,12 @@ static int remaining_ms(const struct errand *errand)
     return errand->allowed_ms - (int)((clock_monotonic() - errand->inquiry->started) / 1000);
 }
 
-static void on_backoff(evutil_socket_t fd, short events, void *argument)
+static void on_backoff(evutil_socket_t, short, void *argument)
 {
     struct errand *errand = argument;
     int remaining = remaining_ms(errand);
 
-    (void)fd;
-    (void)events;
-    errand->pool = remaining > 0 ? pool_of(errand->inquiry->terms.worker, errand->source) : NULL;
+    errand->pool = remaining > 0 ? pool_of(errand->inquiry->terms.worker, errand->source) : nullptr;
     if (!errand->pool) {
         finish(errand);
         return;
@@ -121,8 +119,8 @@ static struct request request_for(const struct probe *probe)
 
     return (struct request){
         .goal = REQUEST_EXECUTE,
-        .statement = query ? query->statements : NULL,
-        .lookup = query ? NULL : &probe->lookup,
+        .statement = query ? query->statements : nullptr,
+        .lookup = query ? nullptr : &probe->lookup,
         .types = probe->types,
         .bind = probe->bind,
         .repeated = repeatable,
@@ -170,7 +168,7 @@ struct inquiry *inquiry_start(struct trial *trial, const struct inquiry_terms *t
 
     if (!inquiry) {
         error_no_memory(error);
-        return NULL;
+        return nullptr;
     }
     *inquiry = (struct inquiry){.terms = *terms, .started = clock_monotonic()};
     for (size_t i = 0; i < trial->count; i++) {
@@ -178,7 +176,7 @@ struct inquiry *inquiry_start(struct trial *trial, const struct inquiry_terms *t
         if (probe->outcome == OUTCOME_OPEN &&
             !add_errand(inquiry, probe, trial->action->context, error)) {
             inquiry_free(inquiry);
-            return NULL;
+            return nullptr;
         }
     }
     inquiry->unfinished = inquiry->count;

@@ -6,7 +6,7 @@ bool lone_open(struct worker *worker, struct config *config)
 {
     *worker = (struct worker){.loop = loop_new(), .config = config};
     ring_init(&worker->pools);
-    return worker->loop != NULL;
+    return worker->loop != nullptr;
 }
 
 void lone_wait(struct worker *worker, const bool *done)

@@ -4,7 +4,7 @@
 #include "proxy/server/worker.h"
 
 /* Borrows the configuration. Fails only without memory. */
-MUST_CHECK bool lone_open(struct worker *worker, struct config *config);
+[[nodiscard]] bool lone_open(struct worker *worker, struct config *config);
 /* Runs its loop until a callback has raised the flag. */
 void lone_wait(struct worker *worker, const bool *done);
 void lone_close(struct worker *worker);

@@ -69,6 +69,7 @@ static bool select_columns(const struct builtin_call *call, struct selection *se
                 return error_set(error, SQLSTATE_UNDEFINED_COLUMN, "column \"%s\" does not exist",
                                  call->columns[i]);
         selection->columns[i] = signature->columns[output];
+        /* NOLINTNEXTLINE(clang-analyzer-optin.core.EnumCastOutOfRange): it is a column's index */
         selection->outputs[i] = (enum output)output;
     }
     return true;
@@ -124,12 +125,12 @@ bool signature_arguments(const struct request *request, struct buffer *scratch,
                          struct slice arguments[SIGNATURE_ARGUMENTS], struct error *error)
 {
     const struct builtin_call *call = &request->statement->call;
-    size_t starts[SIGNATURE_ARGUMENTS] = {0};
-    bool bound[SIGNATURE_ARGUMENTS] = {0};
+    size_t starts[SIGNATURE_ARGUMENTS] = {};
+    bool bound[SIGNATURE_ARGUMENTS] = {};
 
     for (size_t i = 0; i < SIGNATURE_ARGUMENTS; i++) {
         struct argument argument =
-            i < call->argument_count ? call->arguments[i] : (struct argument){0};
+            i < call->argument_count ? call->arguments[i] : (struct argument){};
         bool is_null = true;
         arguments[i] = slice_of(argument.literal);
         starts[i] = buffer_size(scratch);

@@ -24,14 +24,14 @@ struct selection {
 };
 
 /* Also makes sure that the call, and any Bind, fit the function. */
-MUST_CHECK bool signature_select(const struct request *request, struct selection *selection,
-                                 struct error *error);
+[[nodiscard]] bool signature_select(const struct request *request, struct selection *selection,
+                                    struct error *error);
 
 /* A ParameterDescription. */
 void signature_put_parameters(struct buffer *out, const struct request *request);
 
 /* Gives each argument as a C string in `scratch` or the statement; a NULL slice for none or NULL.
  */
-MUST_CHECK bool signature_arguments(const struct request *request, struct buffer *scratch,
-                                    struct slice arguments[SIGNATURE_ARGUMENTS],
-                                    struct error *error);
+[[nodiscard]] bool signature_arguments(const struct request *request, struct buffer *scratch,
+                                       struct slice arguments[SIGNATURE_ARGUMENTS],
+                                       struct error *error);

@@ -102,7 +102,7 @@ static void put_connects(const struct series *series, const struct source_figure
 
 static void put_pool_size(const struct series *series, const struct source_figures *figures)
 {
-    put_sample(series, NULL, NULL, (uint64_t)figures->source->pool_size);
+    put_sample(series, nullptr, nullptr, (uint64_t)figures->source->pool_size);
 }
 
 static void put_pool_use(const struct series *series, const struct source_figures *figures)
@@ -113,7 +113,7 @@ static void put_pool_use(const struct series *series, const struct source_figure
 
 static void put_waiting(const struct series *series, const struct source_figures *figures)
 {
-    put_sample(series, NULL, NULL, figures->pool.waiting);
+    put_sample(series, nullptr, nullptr, figures->pool.waiting);
 }
 
 static void put_waits(const struct series *series, const struct source_figures *figures)
@@ -219,7 +219,7 @@ static void put_tallies(struct buffer *out, const struct proxy_reading *reading)
             series.label = tally_rows[i].label;
         }
         series.subject = tally_rows[i].value;
-        put_sample(&series, NULL, NULL, reading->tallies[i]);
+        put_sample(&series, nullptr, nullptr, reading->tallies[i]);
     }
 }
 

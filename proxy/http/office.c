@@ -30,7 +30,7 @@ static void on_request(struct evhttp_request *request, void *argument)
     struct office *office = argument;
     struct bufferevent *channel =
         evhttp_connection_get_bufferevent(evhttp_request_get_connection(request));
-    bool secure = bufferevent_openssl_get_ssl(channel) != NULL;
+    bool secure = bufferevent_openssl_get_ssl(channel) != nullptr;
 
     /* With one request for each connection, the limits on connections bound all the rest. */
     evhttp_add_header(evhttp_request_get_output_headers(request), "Connection", "close");
@@ -51,7 +51,7 @@ static SSL *new_session(const struct office *office)
 {
     SSL_CTX *current = office->staff->config->tls;
     SSL *tls = SSL_new(office->tls);
-    STACK_OF(X509) *chain = NULL;
+    STACK_OF(X509) *chain = nullptr;
 
     if (!tls || !current)
         return tls;
@@ -61,14 +61,14 @@ static SSL *new_session(const struct office *office)
                              SSL_CTX_get0_privatekey(current), chain, 1))
         return tls;
     SSL_free(tls);
-    return NULL;
+    return nullptr;
 }
 
 /* For NULL, evhttp makes a plain one, whose request on_request() refuses. */
 static struct bufferevent *new_channel(struct event_base *base, void *argument)
 {
     struct office *office = argument;
-    SSL *tls = office->tls ? new_session(office) : NULL;
+    SSL *tls = office->tls ? new_session(office) : nullptr;
     struct bufferevent *channel =
         tls ? bufferevent_openssl_socket_new(base, -1, tls, BUFFEREVENT_SSL_ACCEPTING,
                                              BEV_OPT_CLOSE_ON_FREE)
@@ -78,16 +78,14 @@ static struct bufferevent *new_channel(struct event_base *base, void *argument)
     return channel;
 }
 
-static void on_rested(evutil_socket_t fd, short what, void *listener)
+static void on_rested(evutil_socket_t, short, void *listener)
 {
-    (void)fd, (void)what;
     evconnlistener_enable(listener);
 }
 
 /* With no descriptor to spare, the socket stays readable, and the loop would spin. */
-static void on_accept_failure(struct evconnlistener *listener, void *argument)
+static void on_accept_failure(struct evconnlistener *listener, void *)
 {
-    (void)argument;
     log_line(LOG_LEVEL_WARNING, "could not accept an HTTP connection: %s", strerrordesc_np(errno));
     if (event_base_once(evconnlistener_get_base(listener), -1, EV_TIMEOUT, on_rested, listener,
                         &(struct timeval){.tv_sec = 1}) == 0)
@@ -103,7 +101,7 @@ static bool bind_one(void *context, struct addrinfo *place)
     struct peer peer;
 
     struct evconnlistener *listener =
-        evconnlistener_new_bind(loop_base(office->staff->home), NULL, NULL, options,
+        evconnlistener_new_bind(loop_base(office->staff->home), nullptr, nullptr, options,
                                 OFFICE_CONNECTIONS, place->ai_addr, (int)size);
     if (!listener)
         return false;
@@ -139,10 +137,10 @@ static bool set_up_tls(struct office *office, const struct config *config, struc
 {
     if (!office->exposed || !config->tls)
         return true;
-    office->tls = tls_server_new(config->tls_cert, config->tls_key, NULL, error);
+    office->tls = tls_server_new(config->tls_cert, config->tls_key, nullptr, error);
     if (office->tls)
-        SSL_CTX_set_alpn_select_cb(office->tls, NULL, NULL);
-    return office->tls != NULL;
+        SSL_CTX_set_alpn_select_cb(office->tls, nullptr, nullptr);
+    return office->tls != nullptr;
 }
 
 static bool start(struct office *office, const struct config *config, struct error *error)
@@ -166,7 +164,7 @@ static bool start(struct office *office, const struct config *config, struct err
 bool office_open(struct office **office, struct staff *staff, const struct config *config,
                  struct error *error)
 {
-    *office = NULL;
+    *office = nullptr;
     if (!config->http_listen)
         return true;
     struct office *made = calloc(1, sizeof *made);
@@ -177,12 +175,12 @@ bool office_open(struct office **office, struct staff *staff, const struct confi
         *office = made;
     else
         office_close(made);
-    return *office != NULL;
+    return *office != nullptr;
 }
 
 const char *office_url(const struct office *office)
 {
-    return office ? office->url : NULL;
+    return office ? office->url : nullptr;
 }
 
 void office_close(struct office *office)

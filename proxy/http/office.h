@@ -22,8 +22,8 @@ enum {
  * Binds and logs the address, on staff->home, after instruments_start(). Without `http_listen` it
  * succeeds and leaves `*office` NULL. A reload changes its certificate, but not its address.
  */
-MUST_CHECK bool office_open(struct office **office, struct staff *staff,
-                            const struct config *config, struct error *error);
+[[nodiscard]] bool office_open(struct office **office, struct staff *staff,
+                               const struct config *config, struct error *error);
 
 /* Such as "http://127.0.0.1:6480", with the port that was bound. NULL for NULL. */
 const char *office_url(const struct office *office);

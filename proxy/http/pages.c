@@ -22,7 +22,7 @@ static void send_page(struct evhttp_request *request, int status, const char *ty
     if (evhttp_request_get_command(request) != EVHTTP_REQ_HEAD &&
         evbuffer_add(evhttp_request_get_output_buffer(request), body.data, body.size) < 0)
         status = HTTP_INTERNAL;
-    evhttp_send_reply(request, status, NULL, NULL);
+    evhttp_send_reply(request, status, nullptr, nullptr);
 }
 
 void pages_say(struct evhttp_request *request, int status, const char *line)
@@ -41,7 +41,7 @@ static void answer_health(struct staff *staff, struct evhttp_request *request)
 static void on_counted(struct census *census)
 {
     struct scrape *scrape = CONTAINER_OF(census, struct scrape, census);
-    struct buffer page = {0};
+    struct buffer page = {};
 
     metrics_put(&page, census);
     if (page.failed)

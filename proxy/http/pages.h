@@ -2,7 +2,6 @@
 #pragma once
 
 #include <event2/http.h>
-#include <stdbool.h>
 
 struct staff;
 

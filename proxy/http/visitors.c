@@ -17,11 +17,10 @@ struct visitor {
 };
 
 /* evhttp bounds the headers and the body, but not the lines between a body's chunks. */
-static void on_input(struct evbuffer *input, const struct evbuffer_cb_info *change, void *argument)
+static void on_input(struct evbuffer *, const struct evbuffer_cb_info *change, void *argument)
 {
     struct visitor *visitor = argument;
 
-    (void)input;
     visitor->received += change->n_added;
     if (visitor->received > OFFICE_REQUEST_BYTES)
         event_active(&visitor->deadline, EV_TIMEOUT, 0);
@@ -34,21 +33,19 @@ static void stop_watching(struct visitor *visitor)
     evbuffer_remove_cb(bufferevent_get_input(visitor->channel), on_input, visitor);
 }
 
-static void on_close(struct evhttp_connection *connection, void *argument)
+static void on_close(struct evhttp_connection *, void *argument)
 {
     struct visitor *visitor = argument;
 
-    (void)connection;
     visitor->all->count--;
     stop_watching(visitor);
     free(visitor);
 }
 
-static void on_deadline(evutil_socket_t fd, short what, void *argument)
+static void on_deadline(evutil_socket_t, short, void *argument)
 {
     const struct visitor *visitor = argument;
 
-    (void)fd, (void)what;
     evhttp_connection_free(visitor->connection);
 }
 
@@ -72,9 +69,9 @@ static void admit(struct visitor *visitor)
 static void enrol(struct task *task)
 {
     struct visitor *visitor = CONTAINER_OF(task, struct visitor, enrolment);
-    void *connection = NULL;
+    void *connection = nullptr;
 
-    bufferevent_getcb(visitor->channel, NULL, NULL, NULL, &connection);
+    bufferevent_getcb(visitor->channel, nullptr, nullptr, nullptr, &connection);
     bufferevent_decref(visitor->channel);
     visitor->connection = connection;
     if (connection)
@@ -85,7 +82,7 @@ static void enrol(struct task *task)
 
 void visitors_add(struct visitors *visitors, struct bufferevent *channel)
 {
-    struct visitor *visitor = channel ? malloc(sizeof *visitor) : NULL;
+    struct visitor *visitor = channel ? malloc(sizeof *visitor) : nullptr;
 
     if (!visitor)
         return;

@@ -17,7 +17,7 @@ struct builder {
 
 static bool refuse_database(const struct user *user, const char *name, struct error *error)
 {
-    struct buffer names = {0};
+    struct buffer names = {};
 
     for (size_t i = 0; i < user->sources.count; i++)
         buffer_printf(&names, "%s, ", user->sources.items[i]);
@@ -56,22 +56,20 @@ static bool find_source(struct caller *caller, const char *name, struct error *e
     return caller->source || find_by_upstream_name(caller, name, error);
 }
 
-static bool take_match(struct builder *builder, struct slice name, struct slice value,
+static bool take_match(struct builder *builder, struct slice, struct slice value,
                        struct error *error)
 {
     size_t before = builder->conditions.count;
 
-    (void)name;
     builder->caller->brought_match = true;
     return conditions_parse(&builder->conditions, value, error) &&
            (builder->conditions.count > before ||
             error_set(error, SQLSTATE_BAD_PARAMETER, "it has no conditions"));
 }
 
-static bool take_expectation(struct builder *builder, struct slice name, struct slice value,
+static bool take_expectation(struct builder *builder, struct slice, struct slice value,
                              struct error *error)
 {
-    (void)name;
     builder->brought_expectation = true;
     return expectation_parse(value, &builder->expect, error);
 }
@@ -251,5 +249,5 @@ void caller_clear(struct caller *caller)
     pairs_clear(&caller->arguments);
     if (caller->config)
         config_release(caller->config);
-    *caller = (struct caller){0};
+    *caller = (struct caller){};
 }

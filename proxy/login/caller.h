@@ -25,14 +25,15 @@ struct caller {
  * the queries of ground.rule.*, so it needs the stack that the guard does. Clear it also on
  * failure.
  */
-MUST_CHECK bool caller_build(struct caller *caller, const struct startup *startup,
-                             struct error *error);
+[[nodiscard]] bool caller_build(struct caller *caller, const struct startup *startup,
+                                struct error *error);
 
 /*
  * Moves a caller to another configuration: `config`, `user` and `source` change, and the old ones
  * may be freed. Fails with 57P01, and changes nothing, if the connection must end instead.
  */
-MUST_CHECK bool caller_refresh(struct caller *caller, struct config *config, struct error *error);
+[[nodiscard]] bool caller_refresh(struct caller *caller, struct config *config,
+                                  struct error *error);
 
 /* Frees all that it holds. A zeroed caller is safe to clear. */
 void caller_clear(struct caller *caller);

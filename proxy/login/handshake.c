@@ -19,9 +19,8 @@ static void join_line(struct login *login)
     ring_append(&worker->handshakes, &login->in_line);
 }
 
-static void on_ready(evutil_socket_t fd, short what, void *login)
+static void on_ready(evutil_socket_t, short, void *login)
 {
-    (void)fd, (void)what;
     join_line(login);
 }
 
@@ -29,7 +28,7 @@ static bool await_socket(struct login *login, short what)
 {
     event_assign(&login->handshake, loop_base(login->worker->loop), login->stream.fd, what,
                  on_ready, login);
-    return event_add(&login->handshake, NULL) == 0 || error_no_memory(&login->error);
+    return event_add(&login->handshake, nullptr) == 0 || error_no_memory(&login->error);
 }
 
 static bool take_step(struct login *login)
@@ -48,12 +47,11 @@ static bool take_step(struct login *login)
            login_violation(login, "direct TLS requires the ALPN protocol \"postgresql\"");
 }
 
-static void serve_line(evutil_socket_t fd, short what, void *argument)
+static void serve_line(evutil_socket_t, short, void *argument)
 {
     struct worker *worker = argument;
     int64_t until = clock_monotonic() + SHARE_OF_TURN_US;
 
-    (void)fd, (void)what;
     while (!ring_is_empty(&worker->handshakes)) {
         struct login *login = CONTAINER_OF(ring_take(&worker->handshakes), struct login, in_line);
         if (!take_step(login))

@@ -124,7 +124,7 @@ static bool admit(struct login *login)
     record(login, "");
     stream_consume(&login->stream, 0);
     session_start(login->worker, &login->stream, &login->caller, &login->startup.settings);
-    login->caller = (struct caller){0};
+    login->caller = (struct caller){};
     retire(login);
     return true;
 }
@@ -194,11 +194,10 @@ static void on_stream(struct stream *stream, enum stream_event event)
         login_refuse(login);
 }
 
-static void on_timeout(evutil_socket_t fd, short what, void *argument)
+static void on_timeout(evutil_socket_t, short, void *argument)
 {
     struct login *login = argument;
 
-    (void)fd, (void)what;
     error_set(&login->error, SQLSTATE_PAST_LIMIT, "login took longer than the limit of %d ms",
               login->caller.config->login_timeout_ms);
     login_refuse(login);
@@ -243,7 +242,7 @@ struct task *login_new(struct worker *worker, const struct peer *peer)
     struct login *login = calloc(1, sizeof *login);
 
     if (!login)
-        return NULL;
+        return nullptr;
     login->worker = worker;
     login->stream.fd = peer->fd;
     login->peer = *peer;

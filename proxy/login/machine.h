@@ -49,27 +49,27 @@ static inline bool login_has_greeted(const struct login *login, enum greeting_ki
 }
 
 /* The states' handlers. Each takes at most one message. */
-MUST_CHECK bool login_on_preamble(struct login *login);
-MUST_CHECK bool login_on_greeting(struct login *login);
-MUST_CHECK bool login_on_sasl_first(struct login *login);
-MUST_CHECK bool login_on_sasl_final(struct login *login);
-MUST_CHECK bool login_on_password(struct login *login);
+[[nodiscard]] bool login_on_preamble(struct login *login);
+[[nodiscard]] bool login_on_greeting(struct login *login);
+[[nodiscard]] bool login_on_sasl_first(struct login *login);
+[[nodiscard]] bool login_on_sasl_final(struct login *login);
+[[nodiscard]] bool login_on_password(struct login *login);
 
 /* Hands the socket and its unread input to OpenSSL. A success comes back to LOGIN_GREETING. */
-MUST_CHECK bool login_start_handshake(struct login *login);
+[[nodiscard]] bool login_start_handshake(struct login *login);
 
 /* The steps after the startup packet, and after the proof. */
-MUST_CHECK bool login_ask_for_proof(struct login *login);
-MUST_CHECK bool login_authenticated(struct login *login);
+[[nodiscard]] bool login_ask_for_proof(struct login *login);
+[[nodiscard]] bool login_authenticated(struct login *login);
 
-MUST_CHECK bool login_attach(struct login *login);
+[[nodiscard]] bool login_attach(struct login *login);
 /* Takes bytes off the input, but leaves them where they are until the next read. */
 void login_advance_to(struct login *login, struct slice rest);
 
 void login_go_away(struct login *login);
 /* Goes away to a crew. `work` sets `job_succeeded`, and `done` calls login_come_back(). */
-MUST_CHECK bool login_delegate(struct login *login, struct crew *crew, void (*work)(struct job *),
-                               void (*done)(struct job *));
+[[nodiscard]] bool login_delegate(struct login *login, struct crew *crew,
+                                  void (*work)(struct job *), void (*done)(struct job *));
 /* Goes on to `next`, which must end the login or send it away again. */
 void login_come_back(struct job *job, bool (*next)(struct login *login));
 

@@ -5,9 +5,8 @@
 #include <openssl/rand.h>
 #include <openssl/sha.h>
 
-static bool anywhere(const struct user *user, struct route route)
+static bool anywhere(const struct user *, struct route)
 {
-    (void)user, (void)route;
     return true;
 }
 
@@ -16,15 +15,13 @@ static bool certified(const struct user *user, struct route route)
     return route.tls && tls_client_is(route.tls, slice_of(user->name));
 }
 
-static bool encrypted(const struct user *user, struct route route)
+static bool encrypted(const struct user *, struct route route)
 {
-    (void)user;
-    return route.tls != NULL;
+    return route.tls != nullptr;
 }
 
-static bool nearby(const struct user *user, struct route route)
+static bool nearby(const struct user *, struct route route)
 {
-    (void)user;
     return route.local;
 }
 
@@ -68,7 +65,7 @@ bool method_permitted(const struct user *user, struct route route, struct error 
  */
 bool method_make_salt_key(struct config *config)
 {
-    _Static_assert(sizeof config->salt_key == TLS_SECRET_BYTES, "either source fills the key");
+    static_assert(sizeof config->salt_key == TLS_SECRET_BYTES, "either source fills the key");
     const char *secret = config->salt_secret;
 
     if (secret)
@@ -81,7 +78,7 @@ bool method_make_salt_key(struct config *config)
 /* A verifier may have any cost and size of salt. Each is as common among mocks as among users. */
 static void disguise(struct scram_secret *mock, const struct config *config)
 {
-    const struct scram_secret *model = NULL;
+    const struct scram_secret *model = nullptr;
     uint64_t best = 0;
     uint64_t lot = 0;
 

@@ -14,11 +14,12 @@ struct route {
 enum auth_method method_of(const struct user *user);
 
 /* Whether the user's method may be tried on this route. For `cert` and `trust`, that is all. */
-MUST_CHECK bool method_permitted(const struct user *user, struct route route, struct error *error);
+[[nodiscard]] bool method_permitted(const struct user *user, struct route route,
+                                    struct error *error);
 
 /* Fills `salt_key`, from the configuration's `salt_secret` or `tls`. */
-MUST_CHECK bool method_make_salt_key(struct config *config);
+[[nodiscard]] bool method_make_salt_key(struct config *config);
 
 /* The secret that a password must fit: the user's, or a mock that none does. */
-MUST_CHECK bool method_secret(const struct config *config, struct slice name,
-                              struct scram_secret *secret, struct error *error);
+[[nodiscard]] bool method_secret(const struct config *config, struct slice name,
+                                 struct scram_secret *secret, struct error *error);

@@ -22,7 +22,7 @@ static bool wrong_password(struct login *login)
 static bool with_response(struct login *login, bool (*use)(struct login *, struct slice body))
 {
     struct slice input = buffer_slice(&login->stream.in);
-    struct message message = {0};
+    struct message message = {};
     enum decoded decoded = message_next(&input, LOGIN_MESSAGE_BYTES, &message);
 
     if (decoded == DECODED_NEED_MORE)
@@ -66,7 +66,7 @@ static bool check_password(struct login *login, struct slice body)
 static bool challenge(struct login *login, struct slice body)
 {
     unsigned char random[NONCE_BYTES];
-    struct buffer nonce = {0};
+    struct buffer nonce = {};
 
     if (RAND_bytes(random, sizeof random) != 1)
         return error_set(&login->error, SQLSTATE_INTERNAL, "could not generate a nonce: %s",

@@ -38,7 +38,7 @@ static const char *fate_of_user(const struct caller *caller, const struct user *
     /* The statements that it has prepared were judged as those of a user who may. */
     if (old->sql && !user->sql)
         return "may no longer send SQL";
-    return NULL;
+    return nullptr;
 }
 
 static bool keeps_source(const struct caller *caller, const struct config *config,

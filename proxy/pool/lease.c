@@ -18,8 +18,8 @@ void lease_end(struct slot *slot, enum lease_state state)
 {
     if (!slot->lease)
         return;
-    *slot->lease = (struct lease){state, NULL};
-    slot->lease = NULL;
+    *slot->lease = (struct lease){state, nullptr};
+    slot->lease = nullptr;
     share_remove_lease(slot);
     if (slot->state == SLOT_LEASED)
         slot_settle(slot);
@@ -32,9 +32,8 @@ void pool_release(struct lease *lease)
     lease->state = LEASE_NONE;
 }
 
-static void on_idle_limit(evutil_socket_t fd, short what, void *slot)
+static void on_idle_limit(evutil_socket_t, short, void *slot)
 {
-    (void)fd, (void)what;
     lease_end(slot, LEASE_EXPIRED);
 }
 

@@ -17,8 +17,8 @@ static void retire(struct request *request)
 {
     ring_remove(&request->queue);
     event_del(&request->timer);
-    request->pool = NULL;
-    request->link = NULL;
+    request->pool = nullptr;
+    request->link = nullptr;
 }
 
 static void finish(struct request *request, bool reached)
@@ -46,15 +46,15 @@ static void fail(struct request *request, const struct error *error)
 {
     /* The asker may abandon it on seeing the error, and then free it; so mark it and look. */
     struct pool *pool = request->pool;
-    bool reached = request->link != NULL;
+    bool reached = request->link != nullptr;
 
     ring_remove(&request->queue);
-    request->link = NULL;
+    request->link = nullptr;
     pool->failing = request;
     request_reply_error(request, error);
     if (pool->failing != request)
         return;
-    pool->failing = NULL;
+    pool->failing = nullptr;
     finish(request, reached);
 }
 
@@ -76,7 +76,7 @@ void pool_abandon(struct request *request)
     if (!request->pool)
         return;
     if (request->pool->failing == request)
-        request->pool->failing = NULL;
+        request->pool->failing = nullptr;
     stop_work(request);
     retire(request);
 }
@@ -97,14 +97,13 @@ static void explain_wait(const struct source *source, struct error *error)
                "sooner, or use autocommit.");
 }
 
-static void on_deadline(evutil_socket_t fd, short what, void *argument)
+static void on_deadline(evutil_socket_t, short, void *argument)
 {
     struct request *request = argument;
     const struct source *source = request->pool->source;
     int64_t left = request->deadline - clock_monotonic();
     struct error error;
 
-    (void)fd, (void)what;
     if (left > 0) { /* the loop's own clock is coarse */
         timer_start(&request->timer, left / 1000 + 1);
         return;
@@ -124,7 +123,7 @@ static struct line *line_for(struct pool *pool, const char *user)
     if (line)
         return line;
     struct tenant *tenant = share_tenant(pool->share, user);
-    line = tenant ? queue_add_line(&pool->waiting, tenant) : NULL;
+    line = tenant ? queue_add_line(&pool->waiting, tenant) : nullptr;
     return line ? line : &pool->waiting.common;
 }
 
@@ -135,7 +134,7 @@ void pool_submit(struct pool *pool, struct request *request)
 
     request->pool = pool;
     request->line = line_for(pool, request->user);
-    request->link = NULL;
+    request->link = nullptr;
     request->attempts = 0;
     request->quick = pace == PACE_QUICK;
     request->repeated &= pace != PACE_SLOW;
@@ -175,7 +174,7 @@ void pool_returned(struct link *link, struct request *request, const struct erro
     }
     if (request->lease)
         pool_release(request->lease);
-    request->link = NULL;
+    request->link = nullptr;
     request->quick = false;
     queue_prepend(&pool->waiting, request);
     pool_schedule(pool);
@@ -262,12 +261,12 @@ static struct bid grow(struct pool *pool, int64_t now)
 
     do {
         if (queue_length(&pool->waiting, pool->connecting_count + 1) <= pool->connecting_count)
-            return (struct bid){0};
+            return (struct bid){};
     } while (share_claim(pool, &wait_ms) && slot_open(pool));
 
     struct request *next = queue_next(&pool->waiting);
     if (!next)
-        return (struct bid){0};
+        return (struct bid){};
     if (!wait_ms)
         wait_ms = share_recall(pool, next->line->tenant, now);
     if (wait_ms)
@@ -307,7 +306,7 @@ static void dispatch(struct task *task)
     bool gathering = are_gathering(pool, now);
     if (gathering)
         timer_start(&pool->pause, 1);
-    share_publish(pool, gathering ? (struct bid){0} : grow(pool, now));
+    share_publish(pool, gathering ? (struct bid){} : grow(pool, now));
     if (pool->closing)
         wind_down(pool);
 }
@@ -319,9 +318,8 @@ void pool_schedule(struct pool *pool)
     pool->dispatch_due = true;
 }
 
-static void on_pause_over(evutil_socket_t fd, short what, void *pool)
+static void on_pause_over(evutil_socket_t, short, void *pool)
 {
-    (void)fd, (void)what;
     pool_schedule(pool);
 }
 
@@ -333,7 +331,7 @@ static bool is_retired(const struct pool *pool)
 struct pool *pool_of(struct worker *worker, struct source *source)
 {
     struct source_share *share = share_of(source);
-    struct pool *pool = share ? share_member(share, worker) : NULL;
+    struct pool *pool = share ? share_member(share, worker) : nullptr;
 
     if (pool || !share || !(pool = calloc(1, sizeof *pool)))
         return pool;
@@ -373,10 +371,10 @@ static size_t length_of(const struct ring *head)
 
 struct pool_facts pool_facts_of(const struct worker *worker, const struct source *source)
 {
-    const struct pool *pool = source->share ? share_member(source->share, worker) : NULL;
+    const struct pool *pool = source->share ? share_member(source->share, worker) : nullptr;
 
     if (!pool)
-        return (struct pool_facts){0};
+        return (struct pool_facts){};
     size_t idle = length_of(&pool->idle);
     return (struct pool_facts){idle, pool->slot_count - idle,
                                queue_length(&pool->waiting, SIZE_MAX)};
@@ -393,5 +391,5 @@ void pools_close(struct worker *worker)
 
 const struct pairs *pool_parameters(const struct pool *pool)
 {
-    return pool->has_connected ? &pool->parameters : NULL;
+    return pool->has_connected ? &pool->parameters : nullptr;
 }

@@ -16,7 +16,7 @@ static void line_free(struct table_entry *entry)
 
 void queue_init(struct queue *queue, struct tenant *common)
 {
-    *queue = (struct queue){0};
+    *queue = (struct queue){};
     ring_init(&queue->open);
     line_init(&queue->common, common);
 }
@@ -30,7 +30,7 @@ struct line *queue_line(struct queue *queue, const char *user)
 {
     if (!queue->recent || strcmp(queue->recent->tenant->name, user) != 0) {
         struct table_entry *entry = table_find(&queue->lines, slice_of(user));
-        queue->recent = entry ? CONTAINER_OF(entry, struct line, entry) : NULL;
+        queue->recent = entry ? CONTAINER_OF(entry, struct line, entry) : nullptr;
     }
     return queue->recent;
 }
@@ -41,7 +41,7 @@ struct line *queue_add_line(struct queue *queue, struct tenant *tenant)
 
     if (!line || !table_add(&queue->lines, &line->entry, tenant->entry.key)) {
         free(line);
-        return NULL;
+        return nullptr;
     }
     line_init(line, tenant);
     return line;
@@ -74,7 +74,7 @@ bool bid_precedes(struct bid bid, struct bid other)
 
 struct request *queue_next(struct queue *queue)
 {
-    struct request *next = NULL;
+    struct request *next = nullptr;
 
     RING_EACH (node, &queue->open) {
         struct request *first = first_request(requests_of(node));

@@ -62,7 +62,7 @@ static inline struct ring *requests_of(struct ring *place)
 /* NULL if the ring is empty. */
 static inline struct request *first_request(const struct ring *requests)
 {
-    return ring_is_empty(requests) ? NULL : CONTAINER_OF(requests->next, struct request, queue);
+    return ring_is_empty(requests) ? nullptr : CONTAINER_OF(requests->next, struct request, queue);
 }
 
 static inline struct bid bid_of(const struct request *request)

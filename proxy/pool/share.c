@@ -40,8 +40,8 @@ struct source_share *share_of(struct source *source)
         return existing;
     struct source_share *share = calloc(1, sizeof *share);
     if (!share)
-        return NULL;
-    pthread_mutex_init(&share->lock, NULL);
+        return nullptr;
+    pthread_mutex_init(&share->lock, nullptr);
     ring_init(&share->leases);
     share->crew = crew_new((size_t)source->pool_size, 0);
     if (share->crew && atomic_compare_exchange_strong(&source->share, &existing, share))
@@ -84,12 +84,12 @@ static struct tenant *add_tenant(struct source_share *share, const char *user)
     struct tenant *tenant = calloc(1, sizeof *tenant);
 
     if (!tenant)
-        return NULL;
+        return nullptr;
     tenant->name = strdup(user);
     if (tenant->name && table_add(&share->tenants, &tenant->entry, slice_of(tenant->name)))
         return tenant;
     tenant_free(&tenant->entry);
-    return NULL;
+    return nullptr;
 }
 
 struct tenant *share_tenant(struct source_share *share, const char *user)
@@ -158,7 +158,7 @@ bool share_leave(struct pool *pool)
     pthread_mutex_lock(&pool->share->lock);
     bool left = !pool->poked;
     if (left)
-        pool->share->members[pool->worker->index] = NULL;
+        pool->share->members[pool->worker->index] = nullptr;
     pthread_mutex_unlock(&pool->share->lock);
     return left;
 }
@@ -224,7 +224,7 @@ void share_closed(struct pool *pool)
 /* The other worker with the best bid of those made before `latest`, or NULL. */
 static struct pool *best_bidder(const struct pool *pool, int64_t latest)
 {
-    struct pool *best = NULL;
+    struct pool *best = nullptr;
 
     for (size_t i = 0; i < pool->share->member_end; i++) {
         struct pool *other = pool->share->members[i];
@@ -241,7 +241,7 @@ static void give(struct pool *pool, struct pool *other)
 
     slot_leave(slot);
     ring_append(&other->gifts, &slot->place);
-    other->hunger = (struct bid){0};
+    other->hunger = (struct bid){};
     poke(other);
 }
 
@@ -292,7 +292,7 @@ void share_remove_lease(struct slot *slot)
 /* The latest lease of the user who has most; or NULL if some connection has no lease. */
 static struct slot *lease_to_recall(const struct source_share *share)
 {
-    struct slot *found = NULL;
+    struct slot *found = nullptr;
     int count = 0;
 
     RING_EACH (node, &share->leases) {
@@ -301,7 +301,7 @@ static struct slot *lease_to_recall(const struct source_share *share)
             found = slot;
         count++;
     }
-    return count == share->claimed ? found : NULL;
+    return count == share->claimed ? found : nullptr;
 }
 
 /* Two users must not take one connection from each other by turns, unless one would have none. */

@@ -31,7 +31,7 @@ static void vacate(struct slot *slot)
 {
     if (slot->tenant)
         slot->tenant->held--;
-    slot->tenant = NULL;
+    slot->tenant = nullptr;
 }
 
 static void make_busy(struct slot *slot)
@@ -200,9 +200,9 @@ static void on_connected(struct job *job)
 
     pool->connecting_count--;
     pool_schedule(pool);
-    watch_connect(pool->worker, pool->source, slot->link ? NULL : &slot->error);
+    watch_connect(pool->worker, pool->source, slot->link ? nullptr : &slot->error);
     if (slot->link) {
-        share_connected(pool, slot->opened, NULL);
+        share_connected(pool, slot->opened, nullptr);
         attach(slot);
     } else {
         report_failure(pool, slot->opened, &slot->error);

@@ -18,8 +18,8 @@ static const char *find_port(const char *text)
     if (!colon || colon == text)
         return colon;
     if (text[0] == '/')
-        return is_digits(colon + 1) ? colon : NULL;
-    return colon[-1] == ']' || colon == strchr(text, ':') ? colon : NULL;
+        return is_digits(colon + 1) ? colon : nullptr;
+    return colon[-1] == ']' || colon == strchr(text, ':') ? colon : nullptr;
 }
 
 static bool malformed(const char *text, struct error *error)
@@ -33,7 +33,7 @@ bool address_parse(const char *text, struct address *address, struct error *erro
 {
     const char *colon = find_port(text);
     struct slice host = {text, colon ? (size_t)(colon - text) : strlen(text)};
-    long port = colon ? strtol(colon + 1, NULL, 10) : -1;
+    long port = colon ? strtol(colon + 1, nullptr, 10) : -1;
 
     if (slice_starts(host, "[") && host.data[host.size - 1] == ']')
         host = (struct slice){host.data + 1, host.size - 2};
@@ -98,19 +98,19 @@ static bool check_exposure(const struct address *address, const struct addrinfo 
 static struct addrinfo *resolve(const struct address *address, bool has_tls, struct error *error)
 {
     const struct addrinfo hints = {.ai_flags = AI_PASSIVE, .ai_socktype = SOCK_STREAM};
-    const char *host = strcmp(address->host, "*") == 0 ? NULL : address->host;
-    struct addrinfo *found = NULL;
+    const char *host = strcmp(address->host, "*") == 0 ? nullptr : address->host;
+    struct addrinfo *found = nullptr;
     int failure = getaddrinfo(host, "0", &hints, &found);
 
     if (failure) {
         error_set(error, SQLSTATE_CONFIGURATION, "could not resolve listen address \"%s\": %s",
                   address->host, gai_strerror(failure));
-        return NULL;
+        return nullptr;
     }
     if (has_tls || check_exposure(address, found, error))
         return found;
     freeaddrinfo(found);
-    return NULL;
+    return nullptr;
 }
 
 bool address_cannot_listen(const struct address *address, struct error *error)
@@ -151,7 +151,7 @@ bool address_bind(struct address *address, bool has_tls, address_binder *bind_on
 
 bool address_check(const char *text, bool has_tls, struct error *error)
 {
-    struct address parsed = {0};
+    struct address parsed = {};
 
     if (!address_parse(text, &parsed, error))
         return false;

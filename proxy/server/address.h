@@ -14,7 +14,7 @@ struct address {
     int port;       /* -1 if none was given */
 };
 
-MUST_CHECK bool address_parse(const char *text, struct address *address, struct error *error);
+[[nodiscard]] bool address_parse(const char *text, struct address *address, struct error *error);
 
 static inline bool address_is_directory(const struct address *address)
 {
@@ -28,13 +28,13 @@ typedef bool address_binder(void *context, struct addrinfo *place);
  * Binds every place that the host stands for, and sets a port of 0 to the one that was picked.
  * Refuses a host off loopback without TLS. It blocks.
  */
-MUST_CHECK bool address_bind(struct address *address, bool has_tls, address_binder *bind_one,
-                             void *context, struct error *error);
+[[nodiscard]] bool address_bind(struct address *address, bool has_tls, address_binder *bind_one,
+                                void *context, struct error *error);
 /* Words the failure, from errno. */
 bool address_cannot_listen(const struct address *address, struct error *error);
 
 /* Checks one without binding it. `has_tls`: there is a certificate. */
-MUST_CHECK bool address_check(const char *text, bool has_tls, struct error *error);
+[[nodiscard]] bool address_check(const char *text, bool has_tls, struct error *error);
 /* The port of an IPv4 or IPv6 address, in network order. */
 in_port_t *address_port(struct sockaddr *address);
 

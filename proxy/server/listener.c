@@ -41,18 +41,17 @@ static void take_rest(struct listener *listener, int cause)
     timer_start(&listener->rest, REST_MS);
 }
 
-static void on_rested(evutil_socket_t fd, short what, void *argument)
+static void on_rested(evutil_socket_t, short, void *argument)
 {
     struct listener *listener = argument;
 
-    (void)fd, (void)what;
-    if (event_add(&listener->readable, NULL) < 0)
+    if (event_add(&listener->readable, nullptr) < 0)
         take_rest(listener, ENOMEM);
 }
 
 static bool accept_one(struct listener *listener)
 {
-    struct sockaddr_storage from = {0};
+    struct sockaddr_storage from = {};
     socklen_t size = sizeof from;
     struct peer peer = {
         .fd = accept4(listener->fd, (struct sockaddr *)&from, &size, SOCK_NONBLOCK | SOCK_CLOEXEC),
@@ -81,11 +80,10 @@ static void accept_some(struct task *task)
  * Clients that have left in this turn are counted out first. So one that reconnects at once finds
  * its worker free, and stays with the thread that is awake and has the Source's connection.
  */
-static void on_readable(evutil_socket_t fd, short what, void *argument)
+static void on_readable(evutil_socket_t, short, void *argument)
 {
     struct listener *listener = argument;
 
-    (void)fd, (void)what;
     loop_defer(listener->owner->loop, &listener->accepting);
 }
 
@@ -94,7 +92,7 @@ static bool add_listener(struct listeners *listeners, const struct listener *bou
 {
     struct event_base *base = loop_base(listeners->loop);
     struct listener **items = reallocarray(listeners->items, listeners->count + 1, sizeof *items);
-    struct listener *listener = items ? malloc(sizeof *listener) : NULL;
+    struct listener *listener = items ? malloc(sizeof *listener) : nullptr;
 
     if (items)
         listeners->items = items;
@@ -109,7 +107,7 @@ static bool add_listener(struct listeners *listeners, const struct listener *bou
     evtimer_assign(&listener->rest, base, on_rested, listener);
     event_assign(&listener->readable, base, listener->fd, EV_READ | EV_PERSIST, on_readable,
                  listener);
-    return listen(listener->fd, BACKLOG) == 0 && event_add(&listener->readable, NULL) == 0;
+    return listen(listener->fd, BACKLOG) == 0 && event_add(&listener->readable, nullptr) == 0;
 }
 
 static int new_socket(int family)
@@ -157,8 +155,8 @@ static bool is_bound(const struct listeners *listeners, const char *host, uint16
 static bool open_tcp(void *context, struct addrinfo *where)
 {
     struct listeners *listeners = context;
-    struct listener listener = {0};
-    struct peer self = {0};
+    struct listener listener = {};
+    struct peer self = {};
 
     address_describe(where->ai_addr, &self);
     if (is_bound(listeners, self.address, ntohs(*address_port(where->ai_addr))))
@@ -230,13 +228,13 @@ static bool open_all(struct listeners *listeners, const struct config *config, b
                      struct error *error)
 {
     for (size_t i = 0; i < config->listen.count; i++) {
-        struct address address = {0};
+        struct address address = {};
         if (!address_parse(config->listen.items[i], &address, error))
             return false;
         if (address_is_directory(&address) != directories)
             continue;
         if (directories ? !open_directory(listeners, &address, error)
-                        : !open_host(listeners, &address, config->tls != NULL, error))
+                        : !open_host(listeners, &address, config->tls != nullptr, error))
             return false;
     }
     return true;
@@ -287,5 +285,5 @@ void listeners_clear(struct listeners *listeners)
     for (size_t i = 0; i < listeners->count; i++)
         free(listeners->items[i]);
     free(listeners->items);
-    *listeners = (struct listeners){0};
+    *listeners = (struct listeners){};
 }

@@ -29,8 +29,8 @@ struct listener {
 };
 
 /* Binds the addresses of `listen`, to accept on a loop that is not running yet. */
-MUST_CHECK bool listeners_open(struct listeners *listeners, const struct config *config,
-                               struct loop *loop, struct error *error);
+[[nodiscard]] bool listeners_open(struct listeners *listeners, const struct config *config,
+                                  struct loop *loop, struct error *error);
 void listeners_announce(const struct listeners *listeners);
 
 /* Closes the sockets, on the loop's thread. The addresses stay. */

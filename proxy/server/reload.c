@@ -45,7 +45,7 @@ static void refuse(struct reload *reload, const struct faults *faults)
         struct slice line = text_take_line(&rest);
         log_line(LOG_LEVEL_ERROR, "%.*s", SLICE_ARGS(line));
     }
-    struct buffer reason = {0};
+    struct buffer reason = {};
     faults_put_summary(faults, &reason);
     log_line(LOG_LEVEL_ERROR, "configuration not reloaded; the old one stays in force");
     reload->faults = faults->text;
@@ -60,21 +60,21 @@ static struct config *prepare(struct staff *staff, struct faults *faults)
 
     if (staff_is_draining(staff)) {
         faults_add(faults, 0, "the server is shutting down");
-        return NULL;
+        return nullptr;
     }
     struct config *config = config_reload(staff->config, faults);
     if (!config || instruments_adopt(staff, config, &error))
         return config;
     faults_add_error(faults, 0, &error);
     config_release(config);
-    return NULL;
+    return nullptr;
 }
 
 static void begin(struct task *task)
 {
     struct reload *reload = CONTAINER_OF(task, struct reload, begin);
     struct staff *staff = reload->circuit.staff;
-    struct faults faults = {0};
+    struct faults faults = {};
 
     reload->config = prepare(staff, &faults);
     if (!reload->config) {

@@ -47,11 +47,10 @@ struct server {
     unsigned hangups; /* that no finished reload has answered */
 };
 
-static void on_hangup(evutil_socket_t number, short what, void *argument)
+static void on_hangup(evutil_socket_t, short, void *argument)
 {
     struct server *server = argument;
 
-    (void)number, (void)what;
     instruments_reopen(&server->staff);
     if (server->hangups++ == 0)
         reload_request(&server->staff, &server->reload);
@@ -81,11 +80,10 @@ static void start_draining(struct server *server)
 }
 
 /* Also when patience runs out. */
-static void on_terminate(evutil_socket_t number, short what, void *argument)
+static void on_terminate(evutil_socket_t, short, void *argument)
 {
     struct server *server = argument;
 
-    (void)number, (void)what;
     if (server->state != SERVER_DRAINING) {
         start_draining(server);
         return;
@@ -132,7 +130,7 @@ static bool watch_signals(struct server *server)
     for (size_t i = 0; i < COUNT_OF(signal_handlers); i++) {
         server->signals[i] =
             evsignal_new(base, signal_handlers[i].number, signal_handlers[i].handle, server);
-        if (!server->signals[i] || event_add(server->signals[i], NULL) < 0)
+        if (!server->signals[i] || event_add(server->signals[i], nullptr) < 0)
             return false;
     }
     server->patience = evtimer_new(base, on_terminate, server);
@@ -164,13 +162,13 @@ struct server *server_new(struct config *config, struct error *error)
     if (server ? start(server, config, error) : error_no_memory(error))
         return server;
     server_free(server);
-    return NULL;
+    return nullptr;
 }
 
 const struct server_address *server_address(const struct server *server, size_t index)
 {
     const struct listeners *listeners = &server->staff.listeners;
-    return index < listeners->count ? &listeners->items[index]->address : NULL;
+    return index < listeners->count ? &listeners->items[index]->address : nullptr;
 }
 
 const char *server_http_url(const struct server *server)

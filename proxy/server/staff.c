@@ -63,7 +63,7 @@ struct worker *worker_sibling(const struct worker *worker, unsigned index)
 
 struct worker *staff_worker(const struct staff *staff, unsigned index)
 {
-    return index < staff->size ? &staff->seats[index].worker : NULL;
+    return index < staff->size ? &staff->seats[index].worker : nullptr;
 }
 
 struct config *staff_config(const struct staff *staff)
@@ -152,7 +152,7 @@ static void *work(void *argument)
 
     pthread_setname_np(pthread_self(), "worker");
     loop_run(worker->loop);
-    return NULL;
+    return nullptr;
 }
 
 static bool add_worker(struct staff *staff, struct config *config)
@@ -246,5 +246,5 @@ void staff_clear(struct staff *staff)
     }
     free(staff->seats);
     config_release(staff->config);
-    *staff = (struct staff){0};
+    *staff = (struct staff){};
 }

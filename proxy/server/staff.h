@@ -31,9 +31,9 @@ struct staff {
 };
 
 /* Makes the workers and binds the listeners. Finish, join and clear it also on failure. */
-MUST_CHECK bool staff_prepare(struct staff *staff, struct config *config, struct error *error);
+[[nodiscard]] bool staff_prepare(struct staff *staff, struct config *config, struct error *error);
 /* Starts the workers, after which clients are served. */
-MUST_CHECK bool staff_start(struct staff *staff, struct error *error);
+[[nodiscard]] bool staff_start(struct staff *staff, struct error *error);
 
 /* On the main thread: a new reference to the configuration in force, for config_release(). */
 struct config *staff_config(const struct staff *staff);
@@ -48,7 +48,7 @@ bool staff_is_draining(const struct staff *staff);
 void staff_order(struct staff *staff, enum order order);
 
 /* Waits for the workers to obey ORDER_FINISH. False if one is still at it after that long. */
-MUST_CHECK bool staff_join(struct staff *staff, int seconds);
+[[nodiscard]] bool staff_join(struct staff *staff, int seconds);
 
 /* No worker may be running. */
 void staff_clear(struct staff *staff);

@@ -28,7 +28,7 @@ struct worker {
 };
 
 /* Counts a connection against `max_clients`, now that it has logged in. */
-MUST_CHECK bool worker_admit(struct worker *worker, struct error *error);
+[[nodiscard]] bool worker_admit(struct worker *worker, struct error *error);
 /* A connection that was never admitted has gone. */
 void worker_stranger_left(struct worker *worker);
 /* A client that was counted against `max_clients` has gone. */

@@ -73,31 +73,28 @@ static bool read_argument(const struct request *request, size_t index, struct an
                               error))
         return false;
     buffer_put_u8(&answer->argument, 0);
-    *text = is_null ? NULL : buffer_slice(&answer->argument).data;
+    *text = is_null ? nullptr : buffer_slice(&answer->argument).data;
     return !answer->argument.failed || error_no_memory(error);
 }
 
-static bool version(struct exchange *exchange, struct answer *answer, struct error *error)
+static bool version(struct exchange *exchange, struct answer *answer, struct error *)
 {
-    (void)error;
     (void)snprintf(answer->room, sizeof answer->room, "PostgreSQL %s (Groundwire %s)",
                    greeting_parameter(exchange->session, "server_version"), GROUNDWIRE_VERSION);
     answer->values[0] = answer->room;
     return true;
 }
 
-static bool current_database(struct exchange *exchange, struct answer *answer, struct error *error)
+static bool current_database(struct exchange *exchange, struct answer *answer, struct error *)
 {
     const struct source *source = exchange->session->caller.source;
 
-    (void)error;
     answer->values[0] = source ? source->name : "groundwire";
     return true;
 }
 
-static bool current_user(struct exchange *exchange, struct answer *answer, struct error *error)
+static bool current_user(struct exchange *exchange, struct answer *answer, struct error *)
 {
-    (void)error;
     answer->values[0] = exchange->session->caller.user->name;
     return true;
 }
@@ -139,7 +136,7 @@ static const struct {
     [BUILTIN_TYPE_SEARCH] = {{.empty = true}},
     /* Such a Source has only base types that are not arrays. */
     [BUILTIN_TYPE_KIND] =
-        {{{TYPE_OID, TYPE_OID, TYPE_CHAR}, {NULL, "0", "b"}, .parameter_type = TYPE_OID}, echo},
+        {{{TYPE_OID, TYPE_OID, TYPE_CHAR}, {nullptr, "0", "b"}, .parameter_type = TYPE_OID}, echo},
 };
 
 static bool compute(struct exchange *exchange, struct answer *answer, struct error *error)
@@ -200,7 +197,7 @@ static void put_command(struct exchange *exchange)
 
 bool answers_write(struct exchange *exchange, struct error *error)
 {
-    struct answer answer = {0};
+    struct answer answer = {};
     bool written = exchange->route == ROUTE_PROXY || compute(exchange, &answer, error);
 
     if (exchange->request.goal == REQUEST_DESCRIBE)

@@ -19,7 +19,7 @@ static size_t weight_of(const struct session *session)
 
 static struct session *quietest_of(const struct sessions *sessions)
 {
-    struct session *quietest = NULL;
+    struct session *quietest = nullptr;
     uint32_t longest = 0;
 
     for (uint32_t i = 0; i < sessions->slot_count; i++) {

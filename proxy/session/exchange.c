@@ -33,7 +33,7 @@ struct exchange *exchange_take(struct session *session)
         sessions->spare_exchanges = exchange->next_spare;
         sessions->spare_exchange_count--;
     } else if (!(exchange = calloc(1, sizeof *exchange))) {
-        return NULL;
+        return nullptr;
     }
     memset(exchange, 0, offsetof(struct exchange, matcher));
     exchange->session = session;
@@ -48,8 +48,8 @@ void exchange_stop(struct exchange *exchange)
         grounding_abandon(exchange->grounding);
     if (exchange->admin_call)
         admin_abandon(exchange->admin_call);
-    exchange->grounding = NULL;
-    exchange->admin_call = NULL;
+    exchange->grounding = nullptr;
+    exchange->admin_call = nullptr;
 }
 
 void exchange_drop(struct exchange *exchange)
@@ -57,7 +57,7 @@ void exchange_drop(struct exchange *exchange)
     struct sessions *sessions = exchange->session->worker->sessions;
 
     exchange_stop(exchange);
-    exchange->session->exchange = NULL;
+    exchange->session->exchange = nullptr;
     judged_release(exchange->judged);
     free(exchange->shown);
     if (sessions->spare_exchange_count == MOST_SPARE_EXCHANGES) {
@@ -84,7 +84,7 @@ static void on_reply(struct request *request, struct message message)
         session_wake(session);
     } else if (buffer_size(&session->stream.out) >= SESSION_BATCH_BYTES) {
         stream_flush(&session->stream);
-        request->paused = session->stream.writable != NULL;
+        request->paused = session->stream.writable != nullptr;
     }
 }
 
@@ -93,8 +93,8 @@ static void on_done(struct request *request)
     struct exchange *exchange = CONTAINER_OF(request, struct exchange, request);
     struct session *session = exchange->session;
 
-    exchange->grounding = NULL;
-    exchange->admin_call = NULL;
+    exchange->grounding = nullptr;
+    exchange->admin_call = nullptr;
     exchange->judged->has_run |= request->goal == REQUEST_EXECUTE && !*request->sqlstate;
     results_finish(exchange);
     session_advance(session);
@@ -120,29 +120,26 @@ static bool send_to_source(struct exchange *exchange, bool last, struct error *e
     return await_replies(exchange);
 }
 
-static bool send_to_ground(struct exchange *exchange, bool last, struct error *error)
+static bool send_to_ground(struct exchange *exchange, bool, struct error *error)
 {
     struct session *session = exchange->session;
 
-    (void)last;
     exchange->grounding = grounding_start(session->worker, &session->caller, &exchange->request);
     return exchange->grounding ? await_replies(exchange) : error_no_memory(error);
 }
 
-static bool send_to_admin(struct exchange *exchange, bool last, struct error *error)
+static bool send_to_admin(struct exchange *exchange, bool, struct error *error)
 {
     struct session *session = exchange->session;
 
-    (void)last;
     exchange->admin_call = admin_start(session->worker, &session->caller, &exchange->request);
     return exchange->admin_call ? await_replies(exchange) : error_no_memory(error);
 }
 
-static bool answer_here(struct exchange *exchange, bool last, struct error *error)
+static bool answer_here(struct exchange *exchange, bool, struct error *error)
 {
     struct message message;
 
-    (void)last;
     if (!answers_write(exchange, error))
         return false;
     for (struct slice replies = buffer_slice(&exchange->answer);
@@ -183,7 +180,7 @@ static struct exchange *open_exchange(struct session *session, enum request_goal
         struct error error;
         error_no_memory(&error);
         session_fail(session, &error);
-        return NULL;
+        return nullptr;
     }
     exchange->judged = judged_retain(judged);
     exchange->statement = statement;
@@ -216,7 +213,7 @@ static struct exchange *open_for_portal(struct session *session, enum request_go
     struct exchange *exchange = open_exchange(session, goal, portal->judged, portal->statement);
 
     if (!exchange)
-        return NULL;
+        return nullptr;
     exchange->portal = portal;
     exchange->request.types = portal->types;
     exchange->request.bind = portal->bind;

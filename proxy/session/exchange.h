@@ -61,7 +61,7 @@ void exchange_free(struct exchange *exchange);
 
 /* mirror.c */
 /* Fills in the request's `session` and `lease`. Fails only without memory. */
-MUST_CHECK bool mirror_session(struct exchange *exchange, bool last);
+[[nodiscard]] bool mirror_session(struct exchange *exchange, bool last);
 
 /* results.c */
 /* Writes those of ParseComplete and BindComplete that are owed, and among `replies`. */
@@ -77,4 +77,4 @@ uint64_t results_signature(struct slice columns_message);
 
 /* answers.c */
 /* Writes the replies of a ROUTE_PROXY or ROUTE_ANSWER request to exchange->answer. */
-MUST_CHECK bool answers_write(struct exchange *exchange, struct error *error);
+[[nodiscard]] bool answers_write(struct exchange *exchange, struct error *error);

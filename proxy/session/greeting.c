@@ -9,22 +9,22 @@ static const struct {
     const char *name;
     const char *fallback;
 } facts[] = {
-    {"server_version", "15.0"}, {"server_encoding", "UTF8"}, {"integer_datetimes", "on"},
-    {"in_hot_standby", "off"},  {"is_superuser", "off"},     {"session_authorization", NULL},
-    {"scram_iterations", NULL},
+    {"server_version", "15.0"},    {"server_encoding", "UTF8"}, {"integer_datetimes", "on"},
+    {"in_hot_standby", "off"},     {"is_superuser", "off"},     {"session_authorization", nullptr},
+    {"scram_iterations", nullptr},
 };
 
 static const struct pairs *server_parameters(struct session *session)
 {
     struct pool *pool =
-        session_is_mirrored(session) ? pool_of(session->worker, session_source(session)) : NULL;
-    return pool ? pool_parameters(pool) : NULL;
+        session_is_mirrored(session) ? pool_of(session->worker, session_source(session)) : nullptr;
+    return pool ? pool_parameters(pool) : nullptr;
 }
 
 static const char *server_parameter(struct session *session, const char *name)
 {
     const struct pairs *parameters = server_parameters(session);
-    return parameters ? pairs_get(parameters, slice_of(name)) : NULL;
+    return parameters ? pairs_get(parameters, slice_of(name)) : nullptr;
 }
 
 const char *greeting_parameter(struct session *session, const char *name)
@@ -39,7 +39,7 @@ const char *greeting_parameter(struct session *session, const char *name)
         if (strcmp(name, facts[i].name) == 0)
             return facts[i].fallback;
     const struct setting *setting = setting_find(name);
-    return setting ? setting->fallback : NULL;
+    return setting ? setting->fallback : nullptr;
 }
 
 static void report(struct session *session, const char *name, const char *value)
@@ -84,7 +84,8 @@ static void greet(struct session *session)
     const struct match *match = session->caller.match;
     char count[24];
 
-    session->server_version = (int)strtol(greeting_parameter(session, "server_version"), NULL, 10);
+    session->server_version =
+        (int)strtol(greeting_parameter(session, "server_version"), nullptr, 10);
     session->server_isolation =
         setting_isolation(greeting_parameter(session, "default_transaction_isolation"));
     settings_assign(&session->initial, session->current);
@@ -135,7 +136,7 @@ static bool ask_source(struct session *session, struct slice settings, struct er
 {
     static const struct statement nothing = {.kind = STATEMENT_EMPTY, .text = {"", 0}};
     struct pool *pool = pool_of(session->worker, session_source(session));
-    struct exchange *exchange = pool ? exchange_take(session) : NULL;
+    struct exchange *exchange = pool ? exchange_take(session) : nullptr;
 
     if (!exchange)
         return error_no_memory(error);
@@ -147,7 +148,7 @@ static bool ask_source(struct session *session, struct slice settings, struct er
     exchange->request = (struct request){
         .goal = REQUEST_EXECUTE,
         .user = session->caller.user->name,
-        .statement = settings.size ? &nothing : NULL,
+        .statement = settings.size ? &nothing : nullptr,
         .bind = bind_nothing,
         .session.settings = buffer_slice(&exchange->settings),
         .session.read_back = buffer_slice(&exchange->read_back),

@@ -91,7 +91,7 @@ struct sessions {
 };
 
 /* sessions.c */
-MUST_CHECK bool sessions_add(struct session *session);
+[[nodiscard]] bool sessions_add(struct session *session);
 void sessions_remove(struct session *session);
 
 /* backlog.c */
@@ -120,8 +120,8 @@ void session_warn(struct session *session, const char *sqlstate, const char *mes
 /* Ends an implicit transaction, and writes ReadyForQuery. */
 void session_ready(struct session *session);
 /* Changes what one thing counts for against the session's limit, from `*charged` to `bytes`. */
-MUST_CHECK bool session_charge(struct session *session, uint32_t *charged, size_t bytes,
-                               struct error *error);
+[[nodiscard]] bool session_charge(struct session *session, uint32_t *charged, size_t bytes,
+                                  struct error *error);
 /* The same, if that is less. */
 void session_refund(struct session *session, uint32_t *charged, size_t bytes);
 
@@ -133,7 +133,7 @@ static inline struct buffer *session_output(struct session *session)
 /* The one that its SQL may reach, or NULL. */
 static inline struct source *session_source(const struct session *session)
 {
-    return session->caller.user->sql ? session->caller.source : NULL;
+    return session->caller.user->sql ? session->caller.source : nullptr;
 }
 
 /* Whether the Source is a PostgreSQL server that statements' settings and portals reach. */

@@ -41,8 +41,8 @@ void judging_abandon(struct session *session)
 
     if (!judging)
         return;
-    session->judging = NULL;
-    judging->session = NULL;
+    session->judging = nullptr;
+    judging->session = nullptr;
     evtimer_del(&judging->timer);
     if (!judging->submitted)
         discard(judging);
@@ -67,11 +67,10 @@ void judging_interrupt(struct session *session, const struct error *error)
     resume(session);
 }
 
-static void on_deadline(evutil_socket_t fd, short what, void *argument)
+static void on_deadline(evutil_socket_t, short, void *argument)
 {
     struct error error;
 
-    (void)fd, (void)what;
     error_set(&error, SQLSTATE_CANCELED, "canceling statement due to statement timeout");
     error_detail(&error, "Its text was still being checked.");
     error_hint(&error, "Send large values and lists as parameters.");
@@ -86,13 +85,13 @@ static bool is_awaited(const struct judging *judging)
 /* The user's text that is next in turn; NULL if there is none, or a judge has one already. */
 static struct judging *next_of(struct worker *worker, uint64_t user)
 {
-    struct judging *next = NULL;
+    struct judging *next = nullptr;
 
     RING_EACH (node, &worker->sessions->judgings) {
         struct judging *judging = CONTAINER_OF(node, struct judging, place);
 
         if (judging->user == user && judging->submitted)
-            return NULL;
+            return nullptr;
         if (judging->user == user && is_awaited(judging) && (!next || judging->turn < next->turn))
             next = judging;
     }
@@ -122,7 +121,7 @@ static void judge_aside(struct job *job)
 static void on_judged(struct job *job)
 {
     struct judging *judging = CONTAINER_OF(job, struct judging, job);
-    struct session *session = is_awaited(judging) ? judging->session : NULL;
+    struct session *session = is_awaited(judging) ? judging->session : nullptr;
     struct worker *worker = judging->worker;
     struct error error;
 
@@ -208,17 +207,17 @@ struct judged *judging_verdict(struct session *session, struct slice text)
         error = session->judging->error;
         judging_abandon(session);
         session_refuse(session, text, &error);
-        return NULL;
+        return nullptr;
     }
     if (!guard_check_size(text, &error)) {
-        session_refuse(session, (struct slice){0}, &error);
-        return NULL;
+        session_refuse(session, (struct slice){}, &error);
+        return nullptr;
     }
     struct judged *judged = scripts_find(scripts, text, &options);
     if (!judged && text.size <= WORKER_JUDGES_BYTES)
         judged = scripts_judge(scripts, text, &options);
     else if (!judged && start(session, text, &options))
-        return NULL;
+        return nullptr;
     if (!judged) {
         error_no_memory(&error);
         session_fail(session, &error);

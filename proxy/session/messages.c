@@ -34,7 +34,7 @@ static bool refuse(struct session *session, const struct error *error)
 {
     if (settle(session))
         return false;
-    session_refuse(session, (struct slice){0}, error);
+    session_refuse(session, (struct slice){}, error);
     return true;
 }
 
@@ -58,7 +58,7 @@ static struct prepared *need_prepared(const struct session *session, struct slic
         error_set(error, SQLSTATE_UNSUPPORTED,
                   "prepared statement \"%s\" was made by PREPARE, so only EXECUTE can run it",
                   name.data);
-    return prepared && !prepared->by_sql ? prepared : NULL;
+    return prepared && !prepared->by_sql ? prepared : nullptr;
 }
 
 static struct portal *need_portal(const struct session *session, struct slice name,
@@ -80,7 +80,7 @@ static bool continues(const struct session *session, const struct portal *portal
 void messages_end_query(struct session *session)
 {
     judged_release(session->query);
-    session->query = NULL;
+    session->query = nullptr;
     session->in_query = false;
     session_ready(session);
 }
@@ -108,7 +108,7 @@ void messages_continue_query(struct session *session)
         return;
     }
     const struct statement *statement = &script->statements[session->query_next++];
-    struct portal *portal = NULL;
+    struct portal *portal = nullptr;
     if (statement_admit(session, statement, &error) && check_no_parameters(statement, &error))
         portal = portal_add(session, SLICE(""), session->query, statement, SLICE(""), &bind_nothing,
                             &error);
@@ -159,7 +159,7 @@ static bool on_parse(struct session *session, struct input *input)
     if (!check_format(&input->body, &error))
         return refuse(session, &error);
     struct judged *judged = judging_verdict(session, text);
-    struct prepared *prepared = NULL;
+    struct prepared *prepared = nullptr;
     if (judged && check_parse(session, judged->script, &error))
         prepared = prepared_add(session, name, judged, judged->script->statements, types, &error);
     if (!prepared) {
@@ -331,42 +331,37 @@ static bool on_execute(struct session *session, struct input *input)
     return true;
 }
 
-static bool on_sync(struct session *session, struct input *input)
+static bool on_sync(struct session *session, struct input *)
 {
-    (void)input;
     session_ready(session);
     return true;
 }
 
-static bool on_flush(struct session *session, struct input *input)
+static bool on_flush(struct session *session, struct input *)
 {
-    (void)input;
     session->flush_due = true;
     return true;
 }
 
-static bool on_function_call(struct session *session, struct input *input)
+static bool on_function_call(struct session *session, struct input *)
 {
     struct error error;
 
-    (void)input;
     error_set(&error, SQLSTATE_READ_ONLY,
               "cannot call a function by its OID on a read-only connection");
     error_hint(&error, "Call it in a SELECT.");
     return refuse(session, &error);
 }
 
-static bool on_terminate(struct session *session, struct input *input)
+static bool on_terminate(struct session *session, struct input *)
 {
-    (void)input;
-    session_close(session, NULL);
+    session_close(session, nullptr);
     return true;
 }
 
 /* What a client goes on sending for a COPY that was refused. */
-static bool on_copy(struct session *session, struct input *input)
+static bool on_copy(struct session *, struct input *)
 {
-    (void)session, (void)input;
     return true;
 }
 

@@ -43,7 +43,7 @@ static const struct prepared *executed_by(const struct exchange *exchange)
     bool executes = statement->kind == STATEMENT_EXECUTE || statement->kind == STATEMENT_EXPLAIN;
 
     return executes && statement->name ? prepared_find(exchange->session, slice_of(statement->name))
-                                       : NULL;
+                                       : nullptr;
 }
 
 static bool add_prepared(struct exchange *exchange, const struct prepared *executed, unsigned flags)

@@ -15,7 +15,7 @@ struct portal *portal_find(const struct session *session, struct slice name)
 {
     struct named *named = roster_find(&session->portals, name);
 
-    return named ? CONTAINER_OF(named, struct portal, named) : NULL;
+    return named ? CONTAINER_OF(named, struct portal, named) : nullptr;
 }
 
 struct slice portal_upstream_name(const struct portal *portal)
@@ -86,7 +86,7 @@ void portal_drop(struct session *session, struct portal *portal)
     if (portal->upstream)
         portal_close_upstream(session, portal_upstream_name(portal));
     if (session->exchange && session->exchange->portal == portal)
-        session->exchange->portal = NULL;
+        session->exchange->portal = nullptr;
     session_refund(session, &portal->charged, 0);
     roster_remove(&session->portals, &portal->named);
     recycle(session->worker->sessions, portal);
@@ -168,14 +168,14 @@ struct portal *portal_add(struct session *session, struct slice name, struct jud
         transaction_trim(session);
     }
     if (!portal_check_new(session, name, error))
-        return NULL;
+        return nullptr;
 
     struct portal *portal = blank_portal(session->worker->sessions);
     if (!portal || !enter(session, portal, roster_name(name), types, bind)) {
         if (portal)
             portal_free(portal);
         error_no_memory(error);
-        return NULL;
+        return nullptr;
     }
     portal->judged = judged_retain(judged);
     portal->statement = statement;
@@ -183,5 +183,5 @@ struct portal *portal_add(struct session *session, struct slice name, struct jud
     if (portal_charge(session, portal, error))
         return portal;
     portal_drop(session, portal);
-    return NULL;
+    return nullptr;
 }

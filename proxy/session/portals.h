@@ -39,8 +39,8 @@ static inline struct slice portal_name(const struct portal *portal)
 }
 
 struct portal *portal_find(const struct session *session, struct slice name);
-MUST_CHECK bool portal_check_new(const struct session *session, struct slice name,
-                                 struct error *error);
+[[nodiscard]] bool portal_check_new(const struct session *session, struct slice name,
+                                    struct error *error);
 /* Replaces the unnamed portal. Any other name must be new. Copies the types and values. */
 struct portal *portal_add(struct session *session, struct slice name, struct judged *judged,
                           const struct statement *statement, struct slice types,
@@ -50,7 +50,8 @@ struct slice portal_upstream_name(const struct portal *portal);
 /* Has the lease's next request close it. */
 void portal_close_upstream(struct session *session, struct slice name);
 /* Counts what it now holds against the session. */
-MUST_CHECK bool portal_charge(struct session *session, struct portal *portal, struct error *error);
+[[nodiscard]] bool portal_charge(struct session *session, struct portal *portal,
+                                 struct error *error);
 /* Drops that many bytes of its rows, and their memory with the last. */
 void portal_consume(struct session *session, struct portal *portal, size_t size);
 /* NULL is harmless. */

@@ -9,7 +9,7 @@ struct prepared *prepared_find(const struct session *session, struct slice name)
 {
     struct named *named = roster_find(&session->prepared, name);
 
-    return named ? CONTAINER_OF(named, struct prepared, named) : NULL;
+    return named ? CONTAINER_OF(named, struct prepared, named) : nullptr;
 }
 
 struct slice prepared_types(const struct prepared *prepared)
@@ -34,7 +34,7 @@ static bool charge(struct session *session, struct prepared *prepared, const str
 bool prepared_describe(struct session *session, struct prepared *prepared, struct slice types,
                        struct message columns, struct error *error)
 {
-    struct buffer data = {0};
+    struct buffer data = {};
 
     buffer_put(&data, types);
     message_put(&data, columns);
@@ -86,7 +86,7 @@ static struct prepared *new_prepared(struct session *session, struct slice name,
                                      struct error *error)
 {
     if (!prepared_check_new(session, name, error))
-        return NULL;
+        return nullptr;
     name = roster_name(name);
 
     struct prepared *prepared = calloc(1, sizeof *prepared + name.size);
@@ -97,17 +97,17 @@ static struct prepared *new_prepared(struct session *session, struct slice name,
     }
     free(prepared);
     error_no_memory(error);
-    return NULL;
+    return nullptr;
 }
 
 struct prepared *prepared_add(struct session *session, struct slice name, struct judged *judged,
                               const struct statement *statement, struct slice types,
                               struct error *error)
 {
-    struct prepared *prepared = name.size ? NULL : prepared_find(session, name);
+    struct prepared *prepared = name.size ? nullptr : prepared_find(session, name);
 
     if (!prepared && !(prepared = new_prepared(session, name, error)))
-        return NULL;
+        return nullptr;
     judged_retain(judged);
     judged_release(prepared->judged);
     prepared->judged = judged;
@@ -119,5 +119,5 @@ struct prepared *prepared_add(struct session *session, struct slice name, struct
     if (charge(session, prepared, &prepared->data, error))
         return prepared;
     prepared_drop(session, prepared);
-    return NULL;
+    return nullptr;
 }

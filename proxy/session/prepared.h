@@ -30,8 +30,9 @@ struct prepared *prepared_add(struct session *session, struct slice name, struct
                               const struct statement *statement, struct slice types,
                               struct error *error);
 /* Keeps what the Source says of it. A failure changes nothing. */
-MUST_CHECK bool prepared_describe(struct session *session, struct prepared *prepared,
-                                  struct slice types, struct message columns, struct error *error);
+[[nodiscard]] bool prepared_describe(struct session *session, struct prepared *prepared,
+                                     struct slice types, struct message columns,
+                                     struct error *error);
 struct slice prepared_types(const struct prepared *prepared);
 struct slice prepared_columns(const struct prepared *prepared);
 /* NULL is harmless. */

@@ -70,7 +70,7 @@ static bool is_matched(const struct exchange *exchange, struct slice description
 static bool rounds_floats(const struct exchange *exchange)
 {
     const char *digits = settings_get(exchange->session->current, "extra_float_digits");
-    return exchange->statement->change_count || (digits && strtol(digits, NULL, 10) < 1);
+    return exchange->statement->change_count || (digits && strtol(digits, nullptr, 10) < 1);
 }
 
 /* A set_config() in the statement takes effect before its rows are sent. */
@@ -87,7 +87,7 @@ static bool may_recode(const struct exchange *exchange)
 static bool begin_match(struct exchange *exchange, struct message message, struct error *error)
 {
     const struct session *session = exchange->session;
-    struct slice description = message.type == BACKEND_NO_DATA ? (struct slice){0} : message.body;
+    struct slice description = message.type == BACKEND_NO_DATA ? (struct slice){} : message.body;
 
     if (!is_matched(exchange, description))
         return true;
@@ -161,9 +161,8 @@ static bool on_parameters(struct exchange *exchange, struct message message, str
     return !exchange->learned.failed || error_no_memory(error);
 }
 
-static bool on_parsed(struct exchange *exchange, struct message message, struct error *error)
+static bool on_parsed(struct exchange *exchange, struct message, struct error *)
 {
-    (void)message, (void)error;
     if (exchange->portal)
         results_pay(exchange->session, OWED_PARSE);
     return true;
@@ -182,7 +181,7 @@ static bool count_row(struct exchange *exchange, struct error *error)
         return true;
     struct portal *cursor = statement->kind == STATEMENT_FETCH
                                 ? portal_find(exchange->session, slice_of(statement->name))
-                                : NULL;
+                                : nullptr;
     if (++(cursor ? cursor : exchange->portal)->row_count <= (uint64_t)most)
         return true;
     error_set(error, SQLSTATE_PAST_LIMIT, "result has more rows than max_rows allows (%d)", most);
@@ -252,9 +251,8 @@ static bool on_copy(struct exchange *exchange, struct message message, struct er
            on_other(exchange, message, error);
 }
 
-static bool on_complete(struct exchange *exchange, struct message message, struct error *error)
+static bool on_complete(struct exchange *exchange, struct message message, struct error *)
 {
-    (void)error;
     exchange->suspended = message.type == BACKEND_PORTAL_SUSPENDED;
     if (exchange->portal && message.body.size < sizeof exchange->portal->tag && message.body.size) {
         memcpy(exchange->portal->tag, message.body.data, message.body.size);
@@ -263,9 +261,8 @@ static bool on_complete(struct exchange *exchange, struct message message, struc
     return true;
 }
 
-static bool on_setting(struct exchange *exchange, struct message message, struct error *error)
+static bool on_setting(struct exchange *exchange, struct message message, struct error *)
 {
-    (void)error;
     buffer_put(&exchange->learned, message.body);
     return true;
 }
@@ -295,7 +292,8 @@ static bool on_error(struct exchange *exchange, struct message message, struct e
         struct slice field = cursor_string(&cursor);
         buffer_put_u8(out, code);
         if (code == 'P')
-            buffer_printf(out, "%lu%c", strtoul(field.data, NULL, 10) + offset_of(exchange), '\0');
+            buffer_printf(out, "%lu%c", strtoul(field.data, nullptr, 10) + offset_of(exchange),
+                          '\0');
         else
             buffer_put_string(out, field);
     }
@@ -341,7 +339,7 @@ static void send_rows(struct session *session, struct portal *portal, struct sli
     if (hands_over && buffer_size(out) == 0) {
         loop_reclaim(session->worker->loop, out);
         *out = portal->rows;
-        portal->rows = (struct buffer){0};
+        portal->rows = (struct buffer){};
         rows = SLICE("");
     }
     buffer_put(out, rows);
@@ -352,7 +350,7 @@ void results_send_held(struct exchange *exchange)
 {
     struct slice held = buffer_slice(&exchange->portal->rows);
     struct slice rest = held;
-    struct message message = {0};
+    struct message message = {};
 
     while (exchange->sent < exchange->limit &&
            message_next(&rest, SIZE_MAX, &message) == DECODED_COMPLETE)

@@ -9,10 +9,10 @@ struct named *roster_find(const struct roster *roster, struct slice name)
 {
     if (name.size) {
         struct table_entry *entry = table_find(&roster->table, roster_name(name));
-        return entry ? CONTAINER_OF(entry, struct named, entry) : NULL;
+        return entry ? CONTAINER_OF(entry, struct named, entry) : nullptr;
     }
     struct named *first = CONTAINER_OF(roster->all.next, struct named, place);
-    return ring_is_empty(&roster->all) || first->entry.key.size ? NULL : first;
+    return ring_is_empty(&roster->all) || first->entry.key.size ? nullptr : first;
 }
 
 bool roster_add(struct roster *roster, struct named *named, struct slice name)
@@ -33,5 +33,5 @@ void roster_remove(struct roster *roster, struct named *named)
         return;
     table_remove(&roster->table, &named->entry);
     if (roster->table.count == 0)
-        table_clear(&roster->table, NULL);
+        table_clear(&roster->table, nullptr);
 }

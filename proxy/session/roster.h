@@ -25,5 +25,5 @@ struct slice roster_name(struct slice name);
 
 struct named *roster_find(const struct roster *roster, struct slice name);
 /* The name must be new. It is borrowed until the removal. Fails only without memory. */
-MUST_CHECK bool roster_add(struct roster *roster, struct named *named, struct slice name);
+[[nodiscard]] bool roster_add(struct roster *roster, struct named *named, struct slice name);
 void roster_remove(struct roster *roster, struct named *named);

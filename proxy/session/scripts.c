@@ -15,7 +15,7 @@ struct shelf {
 
 void scripts_init(struct scripts *scripts)
 {
-    *scripts = (struct scripts){0};
+    *scripts = (struct scripts){};
     ring_init(&scripts->by_age);
 }
 
@@ -37,11 +37,11 @@ void scripts_clear(struct scripts *scripts)
         evict_oldest(scripts);
     for (struct shelf *shelf = scripts->shelves, *next; shelf; shelf = next) {
         next = shelf->next;
-        table_clear(&shelf->texts, NULL);
-        table_clear(&shelf->outlines, NULL);
+        table_clear(&shelf->texts, nullptr);
+        table_clear(&shelf->outlines, nullptr);
         free(shelf);
     }
-    scripts->shelves = NULL;
+    scripts->shelves = nullptr;
     buffer_clear(&scripts->outline);
 }
 
@@ -70,9 +70,9 @@ struct judged *scripts_find(struct scripts *scripts, struct slice text,
                             const struct guard_options *options)
 {
     struct shelf *shelf = shelf_for(scripts, options);
-    struct table_entry *entry = shelf ? table_find(&shelf->texts, text) : NULL;
+    struct table_entry *entry = shelf ? table_find(&shelf->texts, text) : nullptr;
 
-    return entry ? touch(scripts, CONTAINER_OF(entry, struct judged, by_text)) : NULL;
+    return entry ? touch(scripts, CONTAINER_OF(entry, struct judged, by_text)) : nullptr;
 }
 
 /* Only a guess at its speed. Unlike an outline, it tells a long list from a short one. */
@@ -95,11 +95,11 @@ static uint64_t guess_shape(struct slice text)
 static struct judged *shelve(struct scripts *scripts, struct shelf *shelf, struct script *script,
                              struct slice outline)
 {
-    struct judged *judged = shelf && script ? malloc(sizeof *judged + outline.size) : NULL;
+    struct judged *judged = shelf && script ? malloc(sizeof *judged + outline.size) : nullptr;
 
     if (!judged) {
         script_free(script);
-        return NULL;
+        return nullptr;
     }
     while (scripts->count == SCRIPTS_MOST ||
            (scripts->count && scripts->bytes + script->bytes + outline.size > SCRIPTS_MOST_BYTES))
@@ -108,7 +108,7 @@ static struct judged *shelve(struct scripts *scripts, struct shelf *shelf, struc
                               .shelf = shelf};
     if (!table_add(&shelf->texts, &judged->by_text, script->text)) {
         judged_release(judged);
-        return NULL;
+        return nullptr;
     }
     outline.data = memcpy(judged->outline, outline.data, outline.size);
     /* A model only saves work, so it may fail to be one. */
@@ -143,7 +143,7 @@ struct judged *scripts_add(struct scripts *scripts, struct script *script,
                            const struct guard_options *options)
 {
     /* The text may have been judged twice at once. */
-    struct judged *judged = script ? scripts_find(scripts, script->text, options) : NULL;
+    struct judged *judged = script ? scripts_find(scripts, script->text, options) : nullptr;
 
     if (!judged)
         return shelve(scripts, shelf_for(scripts, options), script, SLICE(""));

@@ -131,11 +131,11 @@ static void let_go(struct session *session)
     transaction_end(session, false);
     prepared_drop_all(session, true);
     judged_release(session->query);
-    settings_assign(&session->initial, NULL);
-    settings_assign(&session->committed, NULL);
-    settings_assign(&session->lasting, NULL);
-    settings_assign(&session->current, NULL);
-    settings_assign(&session->reported, NULL);
+    settings_assign(&session->initial, nullptr);
+    settings_assign(&session->committed, nullptr);
+    settings_assign(&session->lasting, nullptr);
+    settings_assign(&session->current, nullptr);
+    settings_assign(&session->reported, nullptr);
     assert(session->bytes == 0);
     backlog_forget(session);
     sessions_remove(session);
@@ -249,7 +249,7 @@ static void on_stream(struct stream *stream, enum stream_event event)
     struct session *session = CONTAINER_OF(stream, struct session, stream);
 
     if (event == STREAM_CLOSED)
-        session_close(session, NULL);
+        session_close(session, nullptr);
     else if (event == STREAM_DRAINED && session->exchange && session->exchange->request.paused)
         pool_resume(&session->exchange->request);
     else
@@ -277,5 +277,5 @@ void session_start(struct worker *worker, struct stream *stream, struct caller *
     if (stream_move(&session->stream, stream, on_stream) && sessions_add(session))
         greeting_start(session, settings);
     else
-        session_close(session, NULL);
+        session_close(session, nullptr);
 }

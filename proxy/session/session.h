@@ -6,7 +6,7 @@
 #include "runtime/stream.h"
 
 /* Sets up worker->sessions. */
-MUST_CHECK bool sessions_init(struct worker *worker);
+[[nodiscard]] bool sessions_init(struct worker *worker);
 /* Frees it, after the worker's loop has ended. */
 void sessions_clear(struct worker *worker);
 

@@ -39,19 +39,20 @@ void sessions_clear(struct worker *worker)
     scripts_clear(&sessions->scripts);
     free(sessions->slots);
     free(sessions);
-    worker->sessions = NULL;
+    worker->sessions = nullptr;
 }
 
 static bool grow(struct sessions *sessions)
 {
     uint32_t count = sessions->slot_count ? 2 * sessions->slot_count : 64;
-    struct session **slots =
-        count <= MOST_SLOTS ? reallocarray(sessions->slots, count, sizeof(struct session *)) : NULL;
+    struct session **slots = count <= MOST_SLOTS
+                                 ? reallocarray(sessions->slots, count, sizeof(struct session *))
+                                 : nullptr;
 
     if (!slots)
         return false;
     for (uint32_t i = sessions->slot_count; i < count; i++)
-        slots[i] = NULL;
+        slots[i] = nullptr;
     sessions->slots = slots;
     sessions->slot_count = count;
     return true;
@@ -84,7 +85,7 @@ void sessions_remove(struct session *session)
 {
     if (!session->process)
         return;
-    session->worker->sessions->slots[slot_of(session->process)] = NULL;
+    session->worker->sessions->slots[slot_of(session->process)] = nullptr;
     session->worker->sessions->used--;
 }
 
@@ -97,7 +98,7 @@ void session_cancel(struct worker *worker, uint32_t process, uint32_t secret)
 {
     const struct sessions *sessions = worker->sessions;
     uint32_t slot = slot_of(process);
-    struct session *session = slot < sessions->slot_count ? sessions->slots[slot] : NULL;
+    struct session *session = slot < sessions->slot_count ? sessions->slots[slot] : nullptr;
     struct error error;
 
     if (!session || session->process != process ||

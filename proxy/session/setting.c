@@ -19,10 +19,9 @@ static bool invalid(const char *text, struct error *error)
     return error_set(error, SQLSTATE_BAD_PARAMETER, "\"%s\"", text);
 }
 
-static bool check_name(const char *text, const struct setting_bounds *bounds,
-                       char value[SETTING_VALUE_BYTES], struct error *error)
+static bool check_name(const char *text, const struct setting_bounds *,
+                       char value[SETTING_VALUE_BYTES], struct error *)
 {
-    (void)bounds, (void)error;
     keep(value, text);
     for (char *c = value; *c; c++)
         if (!isascii(*c) || !isprint((unsigned char)*c))
@@ -30,12 +29,11 @@ static bool check_name(const char *text, const struct setting_bounds *bounds,
     return true;
 }
 
-static bool check_boolean(const char *text, const struct setting_bounds *bounds,
+static bool check_boolean(const char *text, const struct setting_bounds *,
                           char value[SETTING_VALUE_BYTES], struct error *error)
 {
     static const char *const words[] = {"on", "off", "true", "false", "yes", "no", "1", "0"};
 
-    (void)bounds;
     for (size_t i = 0; i < COUNT_OF(words); i++)
         if (*text && strcasecmp(text, "o") != 0 && slice_starts_folded(slice_of(words[i]), text))
             return keep(value, words[i % 2]);
@@ -62,12 +60,11 @@ enum isolation setting_isolation(const char *value)
     return level;
 }
 
-static bool check_isolation(const char *text, const struct setting_bounds *bounds,
+static bool check_isolation(const char *text, const struct setting_bounds *,
                             char value[SETTING_VALUE_BYTES], struct error *error)
 {
     enum isolation level = setting_isolation(text);
 
-    (void)bounds;
     return level == ISOLATION_UNSTATED ? invalid(text, error) : keep(value, isolation_names[level]);
 }
 
@@ -101,12 +98,11 @@ void setting_print_duration(int milliseconds, char value[SETTING_VALUE_BYTES])
                    milliseconds ? units[i].name : "");
 }
 
-static bool check_duration(const char *text, const struct setting_bounds *bounds,
+static bool check_duration(const char *text, const struct setting_bounds *,
                            char value[SETTING_VALUE_BYTES], struct error *error)
 {
     int milliseconds = setting_milliseconds(text);
 
-    (void)bounds;
     if (milliseconds < 0)
         return invalid(text, error);
     setting_print_duration(milliseconds, value);
@@ -189,10 +185,9 @@ static bool check_encoding(const char *text, const struct setting_bounds *bounds
 }
 
 /* Asked only where no PostgreSQL server prints the dates. */
-static bool check_date_style(const char *text, const struct setting_bounds *bounds,
+static bool check_date_style(const char *text, const struct setting_bounds *,
                              char value[SETTING_VALUE_BYTES], struct error *error)
 {
-    (void)bounds;
     if (strcasestr(text, "iso"))
         return keep(value, "ISO, MDY");
     return error_set(error, SQLSTATE_UNSUPPORTED, "this source prints dates only in ISO style");
@@ -204,8 +199,8 @@ const struct setting setting_table[] = {
     {"statement_timeout", SCOPE_PROXY, "0", false, check_timeout},
     {"default_transaction_isolation", SCOPE_PROXY, "read committed", false, check_isolation},
     {"default_transaction_deferrable", SCOPE_PROXY, "off", false, check_boolean},
-    {"transaction_isolation", SCOPE_TRANSACTION, NULL, false, check_isolation},
-    {"transaction_deferrable", SCOPE_TRANSACTION, NULL, false, check_boolean},
+    {"transaction_isolation", SCOPE_TRANSACTION, nullptr, false, check_isolation},
+    {"transaction_deferrable", SCOPE_TRANSACTION, nullptr, false, check_boolean},
     {"default_transaction_read_only", SCOPE_FIXED, "on", true, check_boolean},
     {"transaction_read_only", SCOPE_FIXED, "on", false, check_boolean},
     {"standard_conforming_strings", SCOPE_FIXED, "on", true, check_strings},
@@ -259,7 +254,7 @@ const struct setting setting_table[] = {
     {"work_mem"},
     {"xmlbinary"},
     {"xmloption"},
-    {NULL},
+    {nullptr},
 };
 
 /* Dotted names are the application's own, except the proxy's and those that reach the server. */
@@ -274,7 +269,7 @@ static const struct setting *find_custom(const char *name)
 
     for (size_t i = 0; i < COUNT_OF(guarded_prefixes); i++)
         if (slice_starts_folded(slice_of(name), guarded_prefixes[i]))
-            return NULL;
+            return nullptr;
     return &custom;
 }
 
@@ -287,7 +282,7 @@ const struct setting *setting_find(const char *name)
         if (strncasecmp(name, row->name, size) == 0 && (row->name[size] || !name[size]))
             return row;
     }
-    return NULL;
+    return nullptr;
 }
 
 const struct setting *setting_permit(const char *name, struct error *error)
@@ -303,5 +298,5 @@ const struct setting *setting_permit(const char *name, struct error *error)
     else
         error_hint(error, "Settings that only shape a query or its output can be set, such as "
                           "search_path, TimeZone and the planner's.");
-    return NULL;
+    return nullptr;
 }

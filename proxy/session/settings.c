@@ -19,7 +19,7 @@ const char *settings_get(const struct settings *settings, const char *name)
         if (slice_is_folded(found, name))
             return value.data;
     }
-    return NULL;
+    return nullptr;
 }
 
 void settings_assign(struct settings **place, struct settings *settings)
@@ -56,10 +56,10 @@ static size_t put_scope(struct buffer *out, enum setting_scope scope, const stru
 
 static struct settings *new_settings(const struct settings *header, const struct buffer *text)
 {
-    struct settings *settings = text->failed ? NULL : malloc(sizeof *settings + header->size);
+    struct settings *settings = text->failed ? nullptr : malloc(sizeof *settings + header->size);
 
     if (!settings)
-        return NULL;
+        return nullptr;
     *settings = *header;
     memcpy(settings->text, buffer_slice(text).data, header->size);
 
@@ -69,19 +69,19 @@ static struct settings *new_settings(const struct settings *header, const struct
     settings->isolation = isolation ? setting_isolation(isolation) : ISOLATION_UNSTATED;
     settings->deferrable = deferrable && strcmp(deferrable, "on") == 0;
     settings->timeout_ms = timeout ? setting_milliseconds(timeout) : 0;
-    settings->legacy_encoding = settings_get(settings, "client_encoding") != NULL;
+    settings->legacy_encoding = settings_get(settings, "client_encoding") != nullptr;
     return settings;
 }
 
 bool settings_put(struct settings **settings, const char *name, const char *value,
                   struct error *error)
 {
-    struct settings header = {0};
-    struct buffer text = {0};
+    struct settings header = {};
+    struct buffer text = {};
 
     /* The usual encoding is the upstream connection's own, and need not be sent. */
     if (value && strcasecmp(name, "client_encoding") == 0 && strcmp(value, "UTF8") == 0)
-        value = NULL;
+        value = nullptr;
     if (!value && !settings_get(*settings, name))
         return true;
 
@@ -94,7 +94,7 @@ bool settings_put(struct settings **settings, const char *name, const char *valu
     header.size = (uint32_t)buffer_size(&text);
 
     bool fits = count <= LIMIT_SETTINGS && header.size <= LIMIT_SETTINGS_BYTES;
-    struct settings *fresh = fits ? new_settings(&header, &text) : NULL;
+    struct settings *fresh = fits ? new_settings(&header, &text) : nullptr;
     buffer_clear(&text);
     if (!fits)
         return error_set(error, SQLSTATE_PAST_LIMIT,

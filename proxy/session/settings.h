@@ -32,8 +32,8 @@ static inline bool settings_have_legacy_encoding(const struct settings *settings
 const char *settings_get(const struct settings *settings, const char *name);
 
 /* Replaces `*settings` by a set with that value, or without the name if the value is NULL. */
-MUST_CHECK bool settings_put(struct settings **settings, const char *name, const char *value,
-                             struct error *error);
+[[nodiscard]] bool settings_put(struct settings **settings, const char *name, const char *value,
+                                struct error *error);
 
 /* Makes `*place` refer to `settings`, and releases what it referred to. */
 void settings_assign(struct settings **place, struct settings *settings);

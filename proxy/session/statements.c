@@ -97,10 +97,8 @@ static bool set(struct session *session, const struct statement *statement, stru
            transaction_change(session, statement->changes[0], error);
 }
 
-static bool reset_all(struct session *session, const struct statement *statement,
-                      struct error *error)
+static bool reset_all(struct session *session, const struct statement *, struct error *)
 {
-    (void)statement, (void)error;
     settings_assign(&session->lasting, session->initial);
     settings_assign(&session->current, session->initial);
     return true;
@@ -136,10 +134,8 @@ static bool check_cursor(struct session *session, const struct statement *statem
            error_set(error, SQLSTATE_NO_PORTAL, "cursor \"%s\" does not exist", statement->name);
 }
 
-static bool close_cursor(struct session *session, const struct statement *statement,
-                         struct error *error)
+static bool close_cursor(struct session *session, const struct statement *statement, struct error *)
 {
-    (void)error;
     RING_EACH (node, &session->portals.all) {
         struct portal *portal = CONTAINER_OF(node, struct portal, named.place);
         if (statement->name ? slice_is(portal_name(portal), statement->name)
@@ -155,7 +151,7 @@ static bool prepare(struct session *session, const struct statement *statement, 
         session, slice_of(statement->name), session->exchange->judged, statement, SLICE(""), error);
     if (prepared)
         prepared->by_sql = true;
-    return prepared != NULL;
+    return prepared != nullptr;
 }
 
 static bool check_prepared(struct session *session, const struct statement *statement,
@@ -166,10 +162,8 @@ static bool check_prepared(struct session *session, const struct statement *stat
                      statement->name);
 }
 
-static bool deallocate(struct session *session, const struct statement *statement,
-                       struct error *error)
+static bool deallocate(struct session *session, const struct statement *statement, struct error *)
 {
-    (void)error;
     if (statement->name)
         prepared_drop(session, prepared_find(session, slice_of(statement->name)));
     else
@@ -209,22 +203,22 @@ static const struct kind {
     [STATEMENT_COPY_OUT] = {ROUTE_SOURCE, KIND_SNAPSHOT | KIND_UNMATCHABLE},
     [STATEMENT_DECLARE] = {ROUTE_SOURCE, KIND_SNAPSHOT | KIND_UNMATCHABLE, check_declare, declare},
     [STATEMENT_FETCH] = {ROUTE_SOURCE, KIND_UNMATCHABLE},
-    [STATEMENT_PREPARE] = {ROUTE_SOURCE, KIND_SNAPSHOT, NULL, prepare},
+    [STATEMENT_PREPARE] = {ROUTE_SOURCE, KIND_SNAPSHOT, nullptr, prepare},
     [STATEMENT_EXECUTE] = {ROUTE_SOURCE, KIND_SNAPSHOT | KIND_MATCHED, check_prepared},
-    [STATEMENT_BEGIN] = {ROUTE_PROXY, 0, NULL, begin},
-    [STATEMENT_COMMIT] = {ROUTE_PROXY, KIND_EXITS, NULL, end},
-    [STATEMENT_ROLLBACK] = {ROUTE_PROXY, KIND_EXITS, NULL, end},
-    [STATEMENT_SAVEPOINT] = {ROUTE_PROXY, 0, NULL, savepoint},
-    [STATEMENT_RELEASE] = {ROUTE_PROXY, 0, NULL, release},
-    [STATEMENT_ROLLBACK_TO] = {ROUTE_PROXY, KIND_EXITS, NULL, roll_back_to},
-    [STATEMENT_SET_TRANSACTION] = {ROUTE_PROXY, 0, NULL, set_transaction},
-    [STATEMENT_SET_CHARACTERISTICS] = {ROUTE_PROXY, 0, NULL, set_characteristics},
-    [STATEMENT_SET] = {ROUTE_PROXY, 0, NULL, set},
-    [STATEMENT_RESET_ALL] = {ROUTE_PROXY, 0, NULL, reset_all},
+    [STATEMENT_BEGIN] = {ROUTE_PROXY, 0, nullptr, begin},
+    [STATEMENT_COMMIT] = {ROUTE_PROXY, KIND_EXITS, nullptr, end},
+    [STATEMENT_ROLLBACK] = {ROUTE_PROXY, KIND_EXITS, nullptr, end},
+    [STATEMENT_SAVEPOINT] = {ROUTE_PROXY, 0, nullptr, savepoint},
+    [STATEMENT_RELEASE] = {ROUTE_PROXY, 0, nullptr, release},
+    [STATEMENT_ROLLBACK_TO] = {ROUTE_PROXY, KIND_EXITS, nullptr, roll_back_to},
+    [STATEMENT_SET_TRANSACTION] = {ROUTE_PROXY, 0, nullptr, set_transaction},
+    [STATEMENT_SET_CHARACTERISTICS] = {ROUTE_PROXY, 0, nullptr, set_characteristics},
+    [STATEMENT_SET] = {ROUTE_PROXY, 0, nullptr, set},
+    [STATEMENT_RESET_ALL] = {ROUTE_PROXY, 0, nullptr, reset_all},
     [STATEMENT_SHOW] = {ROUTE_ANSWER},
     [STATEMENT_DEALLOCATE] = {ROUTE_PROXY, KIND_SNAPSHOT, check_prepared, deallocate},
     [STATEMENT_CLOSE] = {ROUTE_PROXY, KIND_SNAPSHOT, check_cursor, close_cursor},
-    [STATEMENT_DISCARD_ALL] = {ROUTE_PROXY, KIND_ALONE, NULL, discard_all},
+    [STATEMENT_DISCARD_ALL] = {ROUTE_PROXY, KIND_ALONE, nullptr, discard_all},
     [STATEMENT_NOTHING] = {ROUTE_PROXY},
     [STATEMENT_CALL] = {ROUTE_ANSWER},
 };
@@ -276,7 +270,7 @@ static bool admit_change(const struct statement *statement, const struct setting
         return true;
     const struct setting *setting = setting_permit(change->name, error);
     if (!setting || statement->kind == STATEMENT_SET || setting->scope < SCOPE_FIXED)
-        return setting != NULL;
+        return setting != nullptr;
     /* It would take effect within the statement, before the proxy saw the value. */
     error_set(error, SQLSTATE_READ_ONLY, "cannot set parameter \"%s\" with set_config()",
               change->name);

@@ -15,14 +15,14 @@ enum route {
 };
 
 /* Whether this client may parse, bind or run the statement now. */
-MUST_CHECK bool statement_admit(const struct session *session, const struct statement *statement,
-                                struct error *error);
+[[nodiscard]] bool statement_admit(const struct session *session, const struct statement *statement,
+                                   struct error *error);
 enum route statement_route(const struct session *session, const struct statement *statement);
 bool statement_takes_snapshot(const struct statement *statement);
 /* Whether its rows are what a match judges. */
 bool statement_reads_data(const struct statement *statement);
 /* Before it is sent, as it starts to run, and after it has run. */
-MUST_CHECK bool statement_check(struct session *session, const struct statement *statement,
-                                struct error *error);
+[[nodiscard]] bool statement_check(struct session *session, const struct statement *statement,
+                                   struct error *error);
 void statement_warn(struct session *session, const struct statement *statement);
-MUST_CHECK bool statement_conclude(struct exchange *exchange, struct error *error);
+[[nodiscard]] bool statement_conclude(struct exchange *exchange, struct error *error);

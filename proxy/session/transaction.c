@@ -110,8 +110,8 @@ static void pop_savepoint(struct session *session)
 
     session->transaction.savepoints = savepoint->outer;
     session_refund(session, &savepoint->charged, 0);
-    settings_assign(&savepoint->lasting, NULL);
-    settings_assign(&savepoint->current, NULL);
+    settings_assign(&savepoint->lasting, nullptr);
+    settings_assign(&savepoint->current, nullptr);
     free(savepoint);
 }
 
@@ -167,8 +167,8 @@ bool savepoint_set(struct session *session, const char *name, struct error *erro
     struct savepoint *savepoint = calloc(1, sizeof *savepoint + size);
     if (!savepoint)
         return error_no_memory(error);
-    size_t bytes = size_unless_shared(session->lasting, outer ? outer->lasting : NULL) +
-                   size_unless_shared(session->current, outer ? outer->current : NULL);
+    size_t bytes = size_unless_shared(session->lasting, outer ? outer->lasting : nullptr) +
+                   size_unless_shared(session->current, outer ? outer->current : nullptr);
     if (!session_charge(session, &savepoint->charged, bytes, error)) {
         free(savepoint);
         return false;

@@ -28,17 +28,19 @@ struct transaction {
 
 /* Explicit; or made by a Query of several statements or, since PostgreSQL 18, by a pipeline. */
 bool transaction_is_block(const struct session *session);
-MUST_CHECK bool transaction_check_usable(const struct session *session, struct error *error);
+[[nodiscard]] bool transaction_check_usable(const struct session *session, struct error *error);
 struct transaction_modes transaction_modes(struct session *session);
-MUST_CHECK bool transaction_set_modes(struct session *session, struct transaction_modes modes,
-                                      struct error *error);
+[[nodiscard]] bool transaction_set_modes(struct session *session, struct transaction_modes modes,
+                                         struct error *error);
 void transaction_end(struct session *session, bool commit);
 void transaction_abort(struct session *session);
 /* Gives up the lease if nothing needs it any more. */
 void transaction_trim(struct session *session);
-MUST_CHECK bool savepoint_set(struct session *session, const char *name, struct error *error);
-MUST_CHECK bool savepoint_release(struct session *session, const char *name, struct error *error);
-MUST_CHECK bool savepoint_roll_back(struct session *session, const char *name, struct error *error);
+[[nodiscard]] bool savepoint_set(struct session *session, const char *name, struct error *error);
+[[nodiscard]] bool savepoint_release(struct session *session, const char *name,
+                                     struct error *error);
+[[nodiscard]] bool savepoint_roll_back(struct session *session, const char *name,
+                                       struct error *error);
 /* Checks and applies a change; a NULL value resets. */
-MUST_CHECK bool transaction_change(struct session *session, struct setting_change change,
-                                   struct error *error);
+[[nodiscard]] bool transaction_change(struct session *session, struct setting_change change,
+                                      struct error *error);

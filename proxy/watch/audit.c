@@ -182,7 +182,7 @@ static void *write_log(void *argument)
         last = audit->stopping;
         write_round(audit);
     }
-    return NULL;
+    return nullptr;
 }
 
 void audit_add(struct audit *audit, unsigned lane, struct audit_entry *entry)
@@ -238,8 +238,8 @@ struct audit *audit_new(unsigned lanes)
     struct audit *audit = calloc(1, sizeof *audit + lanes * sizeof(struct lane));
 
     if (!audit)
-        return NULL;
-    pthread_mutex_init(&audit->lock, NULL);
+        return nullptr;
+    pthread_mutex_init(&audit->lock, nullptr);
     audit->lane_count = lanes;
     audit->fd = open_log("/dev/null");
     audit->bell = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
@@ -248,7 +248,7 @@ struct audit *audit_new(unsigned lanes)
     if (audit->running)
         return audit;
     audit_free(audit);
-    return NULL;
+    return nullptr;
 }
 
 static bool stop_writer(struct audit *audit)

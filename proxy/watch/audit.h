@@ -11,7 +11,7 @@ struct audit *audit_new(unsigned lanes);
 void audit_free(struct audit *audit);
 
 /* Turns to a file or, for NULL, to stderr. On failure it stays where it was. */
-MUST_CHECK bool audit_open(struct audit *audit, const char *path, struct error *error);
+[[nodiscard]] bool audit_open(struct audit *audit, const char *path, struct error *error);
 
 /* Stamps and copies the entry. Only one thread may use each lane. */
 void audit_add(struct audit *audit, unsigned lane, struct audit_entry *entry);

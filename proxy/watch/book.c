@@ -44,7 +44,7 @@ struct account *book_open(struct book *book, const char *name)
     account->name = strdup(name);
     if (!account->name) {
         free(account);
-        return NULL;
+        return nullptr;
     }
     account->older = book->newest;
     account->next = book->buckets[bucket_for(name)];

@@ -21,7 +21,7 @@ struct account {
     char *name;
     const void *_Atomic subject; /* what now bears the name; only ever compared */
     atomic_int state;            /* the subject's */
-    _Alignas(CACHE_LINE_BYTES) counter counters[];
+    alignas(CACHE_LINE_BYTES) counter counters[];
 };
 
 struct book {

@@ -19,4 +19,4 @@ struct census {
 };
 
 /* Fails only without memory. */
-MUST_CHECK bool census_start(struct census *census);
+[[nodiscard]] bool census_start(struct census *census);

@@ -8,10 +8,7 @@
 
 #include <time.h>
 
-#define OPENING(key)                      \
-    {                                     \
-        ",\"" key "\":\"", sizeof key + 4 \
-    }
+#define OPENING(key) {",\"" key "\":\"", sizeof key + 4}
 
 static const struct slice openings[ENTRY_TEXTS] = {
     [ENTRY_USER] = OPENING("user"),         [ENTRY_ADDRESS] = OPENING("address"),
@@ -67,8 +64,8 @@ static void put_member(struct buffer *out, struct slice opening, struct slice te
 
 static void put_time(struct buffer *out, int64_t micros)
 {
-    static _Thread_local time_t stamped;
-    static _Thread_local char stamp[48];
+    static thread_local time_t stamped;
+    static thread_local char stamp[48];
     time_t seconds = micros / MICROS_PER_SECOND;
     struct tm parts;
 
@@ -99,7 +96,7 @@ static struct slice redact(const struct audit_entry *entry, struct buffer *scrat
     }
 
     struct slice text = slice_after(buffer_slice(scratch), 1 + sizeof(uint32_t) + raw.size);
-    const char *literal = entry->cut ? memchr(text.data, '?', text.size) : NULL;
+    const char *literal = entry->cut ? memchr(text.data, '?', text.size) : nullptr;
     return literal ? (struct slice){text.data, (size_t)(literal + 1 - text.data)} : text;
 }
 

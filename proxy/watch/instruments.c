@@ -76,5 +76,5 @@ void instruments_stop(struct staff *staff)
     book_clear(&instruments->rules);
     book_clear(&instruments->proxy);
     free(instruments);
-    staff->instruments = NULL;
+    staff->instruments = nullptr;
 }

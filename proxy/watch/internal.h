@@ -6,11 +6,12 @@
 #include "proxy/watch/book.h"
 #include "proxy/watch/readings.h"
 
-/* Where each counter is in a Source's account. A histogram is its counts, and then its total. */
-enum {
-    HISTOGRAM_COUNTERS = HISTOGRAM_BOUNDS + 2,
+/* A histogram is its counts, and then its total. */
+constexpr int HISTOGRAM_COUNTERS = HISTOGRAM_BOUNDS + 2;
 
-    SOURCE_LAST_CHECK = 0,
+/* Where each counter is in a Source's account. */
+enum { /* NOLINT(cert-int09-c): a histogram takes several places */
+    SOURCE_LAST_CHECK,
     SOURCE_CONNECTIONS,
     SOURCE_FAILED_CONNECTIONS,
     SOURCE_LATENCY,

@@ -89,7 +89,7 @@ struct source_reading source_reading_of(const struct staff *staff, const struct 
         return reading;
     reading.last_check = last_check(book, account);
     reading.health = state == FOUND_WORKING ? HEALTH_HEALTHY : HEALTH_FAILING;
-    reading.error_type = state == FOUND_WORKING ? NULL : trouble_names[state - FOUND_TROUBLE];
+    reading.error_type = state == FOUND_WORKING ? nullptr : trouble_names[state - FOUND_TROUBLE];
     return reading;
 }
 

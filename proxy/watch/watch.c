@@ -48,7 +48,7 @@ static struct audit_entry entry_for(const struct caller *caller, const char *eve
         .took_us = took_us,
         .texts = {[ENTRY_USER] = slice_of(caller->user->name),
                   [ENTRY_ADDRESS] = slice_of(caller->address),
-                  [ENTRY_SOURCE] = slice_of(caller->source ? caller->source->name : NULL)},
+                  [ENTRY_SOURCE] = slice_of(caller->source ? caller->source->name : nullptr)},
     };
 }
 
@@ -95,7 +95,7 @@ void watch_verdict(struct worker *worker, const struct caller *caller, const str
     enum verdict verdict = trial_verdict(trial);
     const struct probe *cause = trial_cause(trial, verdict);
     struct audit_entry entry = entry_for(caller, "verdict", verdict_names[verdict], took_us);
-    struct buffer reason = {0};
+    struct buffer reason = {};
 
     counter_add(&book_page(&instruments->rules, account, worker->index)[verdict], 1);
     if (verdict != VERDICT_ALLOW || cause) {
@@ -105,7 +105,7 @@ void watch_verdict(struct worker *worker, const struct caller *caller, const str
     if (trial->count)
         entry.texts[ENTRY_SOURCE] = slice_of((cause ? cause : trial->probes)->check->source);
     entry.texts[ENTRY_RULE] = slice_of(rule->name);
-    entry.texts[ENTRY_MODE] = slice_of(rule->monitor ? "monitor" : NULL);
+    entry.texts[ENTRY_MODE] = slice_of(rule->monitor ? "monitor" : nullptr);
     entry.texts[ENTRY_REASON] = buffer_slice(&reason);
     audit_add(instruments->audit, worker->index, &entry);
     loop_reclaim(worker->loop, &reason);

@@ -89,7 +89,8 @@ def proxy_with(lines):
       for spelling in ("{env:hunter2}", "$(env:hunter2)", "$(hunter2)", "%hunter2%", "env:hunter2",
                        "${hunter2}", "a ${hunter2}")),
     (INI.replace("hunter2", '"hunter2'), '5: cannot tell the value of "password" from a quote'),
-    (INI.replace("grounding = ", "; "), '6: unknown source "billing": [proxy] names no "grounding"'),
+    (INI.replace("grounding = ", "; "),
+     '6: unknown source "billing": [proxy] names no "grounding"'),
     (INI + "ctx.tenant = $env:hunter2", '7: "tenant" looks like a variable'),
     ("workers = 1\n" + INI, '1: key "workers" comes before any [section]'),
     (INI + "[proxy]", '7: "proxy" is given twice, first on line 1'),
@@ -247,7 +248,7 @@ def test_the_manuals_example_is_valid(check):
 ])
 def test_the_manual_has_every_key_and_default(heading, file):
     code = (ROOT / "proxy" / "config" / file).read_text()
-    declared = dict(re.findall(r'\{"(\w+)", FIELD_\w+, \w+\(.*?\),\s+(?:NULL|"(.*?)")', code))
+    declared = dict(re.findall(r'\{"(\w+)", FIELD_\w+, \w+\(.*?\),\s+(?:nullptr|"(.*?)")', code))
     section = MANUAL.split(f"\n{heading}\n")[1].split("\n#")[0]
     documented = dict(re.findall(r"^\| `(\w+)(?:\.NAME)?` \| (?:`(.*?)`)?", section, re.M))
     documented.pop("adapter", None)

@@ -66,7 +66,7 @@ static bool same_conditions(const struct conditions *a, const struct conditions 
 /* Clears the text. */
 static void require_means(struct buffer *text, const struct conditions *expected)
 {
-    struct conditions conditions = {0};
+    struct conditions conditions = {};
     struct error error;
 
     REQUIRE(conditions_parse(&conditions, buffer_slice(text), &error));
@@ -77,7 +77,7 @@ static void require_means(struct buffer *text, const struct conditions *expected
 
 static void check_wrapping(const struct subject *subject)
 {
-    struct buffer text = {0};
+    struct buffer text = {};
 
     if (slice_starts_folded(slice_trim(subject->text), "base64url:"))
         return;
@@ -113,7 +113,7 @@ static bool put_term(struct buffer *out, const struct term *term)
 
 static void check_compact_form(const struct conditions *conditions)
 {
-    struct buffer text = {0};
+    struct buffer text = {};
     bool ok = conditions->count > 0;
 
     for (size_t i = 0; ok && i < conditions->count; i++) {
@@ -155,7 +155,7 @@ static bool vetted(const struct subject *subject, bool passed)
 
 static bool passes(struct subject *subject, struct match *match, struct slice cell, bool binary)
 {
-    struct buffer wire = {0};
+    struct buffer wire = {};
 
     result_put_columns(&wire, &(struct column){SLICE("v"), subject->type, binary}, 1);
     size_t described = buffer_size(&wire);
@@ -175,7 +175,7 @@ static bool passes(struct subject *subject, struct match *match, struct slice ce
 
 static void check_formats_agree(struct subject *subject, struct slice binary)
 {
-    struct buffer text = {0};
+    struct buffer text = {};
     struct error error;
     bool passed = passes(subject, subject->match, binary, true);
 
@@ -186,7 +186,7 @@ static void check_formats_agree(struct subject *subject, struct slice binary)
 
 static void check_cell(struct subject *subject)
 {
-    struct buffer cell = {0};
+    struct buffer cell = {};
     struct error error;
     bool passed = passes(subject, subject->match, subject->rest, false);
 
@@ -209,7 +209,7 @@ static void check_null(struct subject *subject)
     for (size_t i = 0; i < subject->conditions.count; i++)
         compares |= subject->conditions.items[i].operation != OPERATION_IS_EMPTY;
     for (int binary = 0; compares && binary <= 1; binary++)
-        REQUIRE(!passes(subject, subject->match, (struct slice){0}, binary));
+        REQUIRE(!passes(subject, subject->match, (struct slice){}, binary));
 }
 
 static void check_messages(struct subject *subject)
@@ -232,18 +232,18 @@ static void check_messages(struct subject *subject)
 /* Whether the cell is so related to x, written as a reference; a literal must give the same. */
 static bool is_related(struct subject *subject, const char *operator)
 {
-    struct buffer texts[2] = {0};
-    bool passed[2] = {0};
+    struct buffer texts[2] = {};
+    bool passed[2] = {};
 
     buffer_printf(&texts[0], "v%sctx.x", operator);
     buffer_printf(&texts[1], "v%s", operator);
     put_quoted(&texts[1], subject->values.items->value);
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
-        struct conditions conditions = {0};
+        struct conditions conditions = {};
         struct error error;
         if (conditions_parse(&conditions, buffer_slice(&texts[i]), &error)) {
             struct match *match =
-                match_new(&conditions, EXPECT_ROW, &subject->values, NULL, &error);
+                match_new(&conditions, EXPECT_ROW, &subject->values, nullptr, &error);
             passed[i] = passes(subject, match, subject->rest, false);
             match_free(match);
         }
@@ -272,12 +272,11 @@ static void check_operators(struct subject *subject)
         REQUIRE(!equal && !unequal);
 }
 
-static bool find_value(const void *values, const struct condition *condition,
-                       const struct term *term, struct slice *text, struct error *error)
+static bool find_value(const void *values, const struct condition *, const struct term *term,
+                       struct slice *text, struct error *)
 {
     const char *value = pairs_get(values, slice_of(term->text));
 
-    (void)condition, (void)error;
     *text = value ? slice_of(value) : SLICE(SECRET);
     return true;
 }

@@ -33,21 +33,21 @@ static char *paths[FILES];
 int getaddrinfo(const char *host, const char *service, const struct addrinfo *hints,
                 struct addrinfo **found)
 {
-    __typeof__(&getaddrinfo) next = (__typeof__(next))dlsym(RTLD_NEXT, "getaddrinfo");
+    typeof(&getaddrinfo) next = (typeof(next))dlsym(RTLD_NEXT, "getaddrinfo");
     struct addrinfo numeric = *hints;
 
     numeric.ai_flags |= AI_NUMERICHOST;
     return next(host, service, &numeric, found);
 }
 
-static void remove_scratch(void)
+static void remove_scratch()
 {
     for (size_t i = 0; i < FILES; i++)
         unlink(paths[i]);
     REQUIRE(rmdir(inner) == 0 && rmdir(scratch) == 0);
 }
 
-static void make_scratch(void)
+static void make_scratch()
 {
     static const char *const names[FILES] = {"groundwire.ini", "grounding.yaml", "cases.yaml",
                                              "a.db"};
@@ -94,8 +94,8 @@ static struct node *parse(struct slice text)
 
 static bool same_values(const struct node *a, const struct node *b)
 {
-    struct buffer first = {0};
-    struct buffer second = {0};
+    struct buffer first = {};
+    struct buffer second = {};
 
     node_put_json(&first, a);
     node_put_json(&second, b);
@@ -108,7 +108,7 @@ static bool same_values(const struct node *a, const struct node *b)
 /* The console saves what it has read in this way. */
 static void require_round_trip(const struct node *root)
 {
-    struct buffer text = {0};
+    struct buffer text = {};
 
     document_write(&text, root);
     struct node *again = parse(buffer_slice(&text));
@@ -120,8 +120,8 @@ static void require_round_trip(const struct node *root)
 /* Any of the texts may be named as a grounding file. */
 static bool stays_inside(const struct slice *texts)
 {
-    struct faults faults = {0};
-    struct node ini = {0};
+    struct faults faults = {};
+    struct node ini = {};
 
     ini_read(&ini, texts[INI], &faults);
     bool inside = !reaches_out(&ini, 2);
@@ -142,7 +142,7 @@ static void save(const char *path, struct slice text, bool on_windows)
 {
     FILE *file = fopen(path, "we");
 
-    REQUIRE(file != NULL);
+    REQUIRE(file != nullptr);
     if (on_windows && text_skip_mark(text).size == text.size)
         fputs("\ufeff", file);
     while (on_windows && memchr(text.data, '\n', text.size)) {
@@ -156,7 +156,7 @@ static void save(const char *path, struct slice text, bool on_windows)
 
 static void require_steady_reload(const struct config *config)
 {
-    struct faults faults = {0};
+    struct faults faults = {};
     struct config *next = config_reload(config, &faults);
 
     REQUIRE(next && next->user_count == config->user_count);
@@ -172,15 +172,15 @@ static void require_steady_reload(const struct config *config)
 /* All that `groundwire test` would print, for the caller to free. */
 static char *outcome(const struct slice *texts, bool on_windows)
 {
-    struct faults faults = {0};
-    char *printed = NULL;
+    struct faults faults = {};
+    char *printed = nullptr;
     size_t size = 0;
     FILE *out = open_memstream(&printed, &size);
 
     for (size_t i = 0; i < FILES; i++)
         save(paths[i], texts[i], on_windows);
     struct config *config = config_load(paths[INI], &faults);
-    REQUIRE(out && (config == NULL) == (faults.count > 0));
+    REQUIRE(out && (config == nullptr) == (faults.count > 0));
     if (config) {
         require_steady_reload(config);
         faults.file = paths[CASES];

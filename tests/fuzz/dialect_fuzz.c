@@ -21,9 +21,8 @@ static void check_scanner(enum dialect dialect, struct slice text)
     REQUIRE(unread == text.data + text.size);
 }
 
-static void list_columns(struct schema *schema, struct slice table, struct inference *inference)
+static void list_columns(struct schema *, struct slice table, struct inference *inference)
 {
-    (void)schema;
     infer_add_column(inference, SLICE("a"), shape_of(TYPE_DATE));
     infer_add_column(inference, SLICE("b"), shape_declared(SLICE("numeric(12, 2)")));
     infer_add_column(inference, table, shape_declared(table));
@@ -32,8 +31,8 @@ static void list_columns(struct schema *schema, struct slice table, struct infer
 static void check_inference(enum dialect dialect, struct slice text)
 {
     struct schema schema = {list_columns};
-    struct parameter_type parameters[] = {{0}, {.declared = TYPE_INT4}, {.cast = TYPE_NUMERIC}};
-    struct buffer shapes = {0};
+    struct parameter_type parameters[] = {{}, {.declared = TYPE_INT4}, {.cast = TYPE_NUMERIC}};
+    struct buffer shapes = {};
 
     REQUIRE(
         infer_query(scanner_on(dialect, text), &schema, parameters, COUNT_OF(parameters), &shapes));
@@ -69,12 +68,13 @@ static void check_with_sqlite(const struct statement *statement)
 {
     static sqlite3 *database;
     struct slice text = statement->native.text;
-    sqlite3_stmt *prepared = NULL;
-    const char *tail = NULL;
+    sqlite3_stmt *prepared = nullptr;
+    const char *tail = nullptr;
 
     if (!database) {
         REQUIRE(sqlite3_open(":memory:", &database) == SQLITE_OK);
-        REQUIRE(sqlite3_exec(database, "CREATE TABLE t (a, b)", NULL, NULL, NULL) == SQLITE_OK);
+        REQUIRE(sqlite3_exec(database, "CREATE TABLE t (a, b)", nullptr, nullptr, nullptr) ==
+                SQLITE_OK);
     }
     if (sqlite3_prepare_v2(database, text.data, (int)text.size, &prepared, &tail) != SQLITE_OK)
         return;
@@ -90,7 +90,7 @@ static void check_with_sqlite(const struct statement *statement)
 static void check_statement(enum dialect dialect, struct slice text)
 {
     struct statement statement = {.text = text};
-    struct error error = {0};
+    struct error error = {};
 
     if (!dialect_judge(dialect, &statement, &error)) {
         REQUIRE(*error.sqlstate && *error.message && !statement.native.text.data);

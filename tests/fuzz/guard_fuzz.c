@@ -45,7 +45,7 @@ static void check_verdict(struct slice text, const struct guard_options *options
         const struct statement *statement = &script->statements[i];
 
         require_alike(statement, &again->statements[i]);
-        REQUIRE((statement->kind == STATEMENT_REFUSED) == (statement->refusal != NULL));
+        REQUIRE((statement->kind == STATEMENT_REFUSED) == (statement->refusal != nullptr));
         REQUIRE(statement->text.data >= unread);
         unread = statement->text.data + statement->text.size;
     }
@@ -93,7 +93,7 @@ static void check_loan(const struct script *model, const struct script *script)
 
 static void check_outline(struct slice text, const struct guard_options *options)
 {
-    struct buffer outline = {0};
+    struct buffer outline = {};
 
     if (guard_outline(&outline, text, options)) {
         struct script *script = guard_judge(text, options);
@@ -124,7 +124,7 @@ static bool is_secret_only_in_literals(const struct script *script)
 
 static void check_redaction(const struct script *script, enum dialect dialect)
 {
-    struct buffer out = {0};
+    struct buffer out = {};
 
     guard_redact(&out, script->text, dialect);
     for (struct scanner scanner = scanner_on(dialect, buffer_slice(&out));

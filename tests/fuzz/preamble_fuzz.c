@@ -18,7 +18,7 @@ static struct reading read_prefix(struct slice bytes, size_t size)
     char *copy = malloc(size ? size : 1);
     struct slice input = {memcpy(copy, bytes.data, size), size};
     struct reading reading;
-    struct error error = {0};
+    struct error error = {};
 
     reading.decoded = preamble_next(&input, &reading.preamble, &error);
     reading.taken = size - input.size;

@@ -11,9 +11,10 @@ enum {
 
 static void run_copy(const uint8_t *data, size_t size)
 {
+    REQUIRE(size <= LARGEST_INPUT);
     uint8_t *copy = malloc(size ? size : 1);
 
-    REQUIRE(copy != NULL);
+    REQUIRE(copy != nullptr);
     LLVMFuzzerTestOneInput(memcpy(copy, data, size), size);
     free(copy);
 }
@@ -43,7 +44,7 @@ int main(int argc, char **argv)
     if (argc != 2)
         errx(2, "usage: %s CORPUS", argv[0]);
     snprintf(pattern, sizeof pattern, "%s/*", argv[1]);
-    if (glob(pattern, GLOB_ERR, NULL, &found) != 0)
+    if (glob(pattern, GLOB_ERR, nullptr, &found) != 0)
         errx(EXIT_FAILURE, "no inputs in %s", argv[1]);
     for (size_t i = 0; i < found.gl_pathc; i++)
         replay(found.gl_pathv[i]);

@@ -80,7 +80,7 @@ static void say_error(const char *sqlstate)
 }
 
 /* Only a link that was lied to asks for what cannot be done. */
-static void say_impossible(void)
+static void say_impossible()
 {
     REQUIRE(world.lied);
     say_error("26000");
@@ -125,7 +125,7 @@ static bool runs(const char *prefix)
 }
 
 /* Returns the tag. */
-static const char *run_query(void)
+static const char *run_query()
 {
     struct slice first = slice_of(world.values[0]);
 
@@ -146,24 +146,24 @@ static const char *run_query(void)
 }
 
 /* Returns the tag, or NULL if it cannot be run now. */
-static const char *run_portal(void)
+static const char *run_portal()
 {
     if (runs("ROLLBACK")) {
         bool whole = !runs("ROLLBACK TO");
         if (!whole && !world.savepoints)
-            return NULL;
+            return nullptr;
         world.status = whole ? 'I' : 'T';
         world.savepoints = whole ? 0 : world.savepoints;
         world.setting = 0;
         return "ROLLBACK";
     }
     if (runs("BEGIN") && world.status == 'I') {
-        REQUIRE(strstr(world.portal, "READ ONLY") != NULL);
+        REQUIRE(strstr(world.portal, "READ ONLY") != nullptr);
         world.status = 'T';
         return "BEGIN";
     }
     if (runs("BEGIN") || world.status != 'T' || (runs("RELEASE") && !world.savepoints))
-        return NULL;
+        return nullptr;
     if (runs("SAVEPOINT") || runs("RELEASE")) {
         world.savepoints = runs("SAVEPOINT") ? world.savepoints + 1 : world.savepoints - 1;
         return runs("SAVEPOINT") ? "SAVEPOINT" : "RELEASE";
@@ -179,7 +179,7 @@ static const char *run_portal(void)
     return run_query();
 }
 
-static void on_execute(void)
+static void on_execute()
 {
     const char *tag = run_portal();
 
@@ -256,21 +256,19 @@ static void on_reply(struct request *request, struct message message)
     REQUIRE(slice_equal(cursor_value(&row), (struct slice){&asker->setting[4], 1}));
 }
 
-static void on_finished(struct link *link, struct request *request)
+static void on_finished(struct link *, struct request *request)
 {
     struct asker *asker = waiting_asker(request);
     unsigned rows = request->goal == REQUEST_EXECUTE ? ROWS : 0;
 
-    (void)link;
     REQUIRE(world.lied || request->sqlstate[0] || asker->rows == rows);
     asker->waiting = false;
 }
 
-static void on_returned(struct link *link, struct request *request, const struct error *cause)
+static void on_returned(struct link *, struct request *request, const struct error *)
 {
     struct asker *asker = waiting_asker(request);
 
-    (void)link, (void)cause;
     REQUIRE(asker->rows == 0);
     asker->waiting = false;
 }
@@ -315,7 +313,7 @@ static void submit(uint8_t choice)
 
 /* The moves */
 
-static bool make_busy(void)
+static bool make_busy()
 {
     bool ready = world.link->link.state == LINK_READY;
 
@@ -343,7 +341,7 @@ static void toggle_lease(struct cursor *script)
         world.lease = (struct lease *)&token;
         ask(script);
     } else if (world.lease && make_busy()) {
-        world.lease = NULL;
+        world.lease = nullptr;
         postgres_release(&world.link->link);
     }
 }
@@ -363,7 +361,7 @@ static void deliver(size_t most)
 
 static void serve_some(struct cursor *script)
 {
-    serve(cursor_u8(script), NULL);
+    serve(cursor_u8(script), nullptr);
 }
 
 static void deliver_some(struct cursor *script)
@@ -415,7 +413,7 @@ static void meddle(struct cursor *script)
     }
 }
 
-static void finish_cancel(void)
+static void finish_cancel()
 {
     while (world.link->phase == PHASE_CANCELING)
         event_base_loop(loop_base(world.link->link.loop), EVLOOP_ONCE);
@@ -423,7 +421,7 @@ static void finish_cancel(void)
 
 static void fire(struct event *timer)
 {
-    if (!evtimer_pending(timer, NULL) || world.link->link.state == LINK_BROKEN)
+    if (!evtimer_pending(timer, nullptr) || world.link->link.state == LINK_BROKEN)
         return;
     event_del(timer);
     event_get_callback(timer)(-1, EV_TIMEOUT, event_get_callback_arg(timer));
@@ -445,14 +443,14 @@ static void pass_time(struct cursor *script)
 }
 
 /* Given a server that behaves from here on, every request ends. */
-static void settle(void)
+static void settle()
 {
     for (int round = 0; round < 4 * PIPELINE_DEPTH && world.link->link.state == LINK_BUSY;
          round++) {
         for (size_t i = 0; i < world.asker_count; i++)
             resume(&world.askers[i]);
         finish_cancel();
-        serve(SIZE_MAX, NULL);
+        serve(SIZE_MAX, nullptr);
         deliver(SIZE_MAX);
         fire(&world.link->timer);
     }
@@ -478,7 +476,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     crew = crew ? crew : crew_new(1, 0);
     REQUIRE(loop && crew && socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, fds) == 0);
     world = (struct world){.link = calloc(1, sizeof *world.link), .fd = fds[0], .status = 'I'};
-    REQUIRE(world.link != NULL);
+    REQUIRE(world.link != nullptr);
     world.link->link =
         (struct link){.source = &source.source, .host = &host, .loop = loop, .crew = crew};
     world.link->stream.fd = fds[1];

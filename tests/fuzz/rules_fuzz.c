@@ -12,7 +12,7 @@
 #define NOW INT64_C(1772359200000000) /* 2026-03-01 10:00 UTC */
 #define SECRET "s3cr3t"
 
-static bool find_source(void *context, struct slice name, struct rule_source *found)
+static bool find_source(void *, struct slice name, struct rule_source *found)
 {
     static const char *const names[] = {
         [DIALECT_NONE] = "api",
@@ -21,7 +21,6 @@ static bool find_source(void *context, struct slice name, struct rule_source *fo
         [DIALECT_SQLITE] = "lite",
     };
 
-    (void)context;
     for (enum dialect dialect = 0; dialect < COUNT_OF(names); dialect++) {
         *found = (struct rule_source){.dialect = dialect, .records = dialect == DIALECT_NONE};
         if (slice_is(name, names[dialect]))
@@ -33,7 +32,7 @@ static bool find_source(void *context, struct slice name, struct rule_source *fo
 /* What is read prints as JSON that json-c takes too, and that reads as the same again. */
 static bool check_json(struct slice text)
 {
-    struct json_object *values[2] = {0};
+    struct json_object *values[2] = {};
     struct error error;
 
     if (!exact_json_parse(text, &values[0], &error))
@@ -70,8 +69,8 @@ static void check_template(struct slice text)
 
 static void check_query(struct slice text, enum dialect dialect)
 {
-    struct buffer out = {0};
-    struct strings names = {0};
+    struct buffer out = {};
+    struct strings names = {};
     struct error error;
 
     if (query_rewrite(text, dialect, &out, &names, &error) && !memchr(text.data, '%', text.size))
@@ -103,7 +102,7 @@ static void check_question(const struct probe *probe, const struct action *actio
 
 static void answer(struct trial *trial, struct slice fixtures, struct slice replies)
 {
-    struct faults faults = {0};
+    struct faults faults = {};
     struct error error;
     unsigned line = 0;
     struct node *root = document_parse(fixtures, &line, &error);
@@ -111,7 +110,7 @@ static void answer(struct trial *trial, struct slice fixtures, struct slice repl
 
     for (size_t i = 0; root && root->kind == NODE_MAP && i < root->count; i++)
         fixture_vet(&root->children[i], trial->rule, &faults);
-    fixtures_answer(faults.count ? NULL : root, trial);
+    fixtures_answer(faults.count ? nullptr : root, trial);
     document_free(root);
     faults_clear(&faults);
 
@@ -126,7 +125,7 @@ static void answer(struct trial *trial, struct slice fixtures, struct slice repl
 static void check_verdict(const struct trial *trial, bool may_name_secret)
 {
     bool allows = trial_verdict(trial) == VERDICT_ALLOW;
-    struct buffer words = {0};
+    struct buffer words = {};
 
     REQUIRE(!allows || (trial->policy == VERDICT_ALLOW && !trial_is_decided(trial)));
     for (const struct probe *probe = trial->probes; probe < trial->probes + trial->count; probe++)
@@ -171,7 +170,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct slice arguments = cursor_string(&input);
     struct slice fields = cursor_string(&input);
     struct rules *rules = rules_new();
-    struct pairs pinned = {0};
+    struct pairs pinned = {};
     struct action action;
     struct error error;
 
@@ -185,8 +184,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         rules_add_text(rules, SLICE("r"), text, &(struct rule_sources){find_source}, &error);
     REQUIRE(loaded == rules_contain(rules, SLICE("r")));
     REQUIRE(pairs_set(&pinned, SLICE("tenant"), SLICE(SECRET)));
-    if (action_read(&action, arguments, fields.size ? fields : (struct slice){0}, &pinned,
-                    &error) &&
+    if (action_read(&action, arguments, fields.size ? fields : (struct slice){}, &pinned, &error) &&
         loaded)
         try_rule(rules_first(rules), &action, &input, may_spell_secret(text));
     action_clear(&action);

@@ -32,8 +32,8 @@ static bool answered(bool good, struct buffer *out, const struct error *error)
 
 static bool logs_in(size_t binding_size, struct slice first, struct slice final)
 {
-    struct error error = {0};
-    struct buffer out = {0};
+    struct error error = {};
+    struct buffer out = {};
     struct scram_secret *secret = scram_secret_new(SLICE(VERIFIER), &error);
     struct sasl sasl = {.secret = *secret, .binding_size = binding_size};
     char *copy = malloc(first.size ? first.size : 1);
@@ -61,8 +61,9 @@ static void check_exchange(size_t binding_size, struct slice text)
 static void check_verifier(struct slice text)
 {
     struct error error;
-    struct buffer printed = {0};
-    struct scram_secret *secret = scram_is_verifier(text) ? scram_secret_new(text, &error) : NULL;
+    struct buffer printed = {};
+    struct scram_secret *secret =
+        scram_is_verifier(text) ? scram_secret_new(text, &error) : nullptr;
 
     if (!secret)
         return;
@@ -88,7 +89,7 @@ static void check_password(struct slice password)
 static void check_base64(struct slice text)
 {
     unsigned char bytes[BASE64_MOST_BYTES];
-    struct buffer out = {0};
+    struct buffer out = {};
     size_t count = base64_read(text, bytes, sizeof bytes);
 
     base64_put(&out, bytes, count);

@@ -31,15 +31,14 @@ enum {
 static struct staff staff;
 
 /* Takes the place of the real one, since every input is a failed login. */
-void log_line(enum log_level level, const char *format, ...)
+void log_line(enum log_level level, const char *, ...)
 {
-    (void)format;
     REQUIRE(level != LOG_LEVEL_ERROR);
 }
 
-static void set_up(void)
+static void set_up()
 {
-    struct faults faults = {0};
+    struct faults faults = {};
     struct error error;
     struct config *config = config_from_text(SLICE(INI), SLICE("sources: {}"), &faults);
 
@@ -59,7 +58,7 @@ static void check_error(const struct error *error)
 /* Any value survives `options`, if it is escaped as the hint says. */
 static void check_escaping(struct slice value)
 {
-    struct buffer text = {0};
+    struct buffer text = {};
     struct slice name;
     struct slice read;
     struct error error;
@@ -80,7 +79,7 @@ static void check_escaping(struct slice value)
 static void check_caller(const struct startup *startup)
 {
     struct caller caller = {.config = staff_config(&staff), .user = staff.config->users};
-    struct error error = {0};
+    struct error error = {};
 
     if (caller_build(&caller, startup, &error)) {
         REQUIRE(strcmp(pairs_get(&caller.context, SLICE("pinned")), "1") == 0);
@@ -93,8 +92,8 @@ static void check_caller(const struct startup *startup)
 
 static void check_parameters(struct slice parameters)
 {
-    struct startup startup = {0};
-    struct error error = {0};
+    struct startup startup = {};
+    struct error error = {};
 
     if (startup_read(&startup, parameters, &error)) {
         REQUIRE(*startup.user && *startup.database);
@@ -159,7 +158,7 @@ static void converse(const char *from, struct slice bytes, size_t split, struct 
 /* The answer is whole messages, none of which lets the client in, and an error is the last. */
 static void check_machine(const char *from, struct slice bytes)
 {
-    struct buffer answer = {0};
+    struct buffer answer = {};
     struct message message;
 
     bytes.size = bytes.size < MOST_SENT ? bytes.size : MOST_SENT;

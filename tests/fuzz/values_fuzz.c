@@ -26,8 +26,8 @@ static bool same(const struct buffer *a, const struct buffer *b)
 /* Whatever is printed is text that reads back, as a value that prints the same. */
 static bool print(struct buffer *text, uint32_t type, struct slice binary)
 {
-    struct buffer packed = {0};
-    struct buffer again = {0};
+    struct buffer packed = {};
+    struct buffer again = {};
 
     if (!codec_to_text(text, type, binary, &error)) {
         REQUIRE(buffer_size(text) == 0);
@@ -43,7 +43,7 @@ static bool print(struct buffer *text, uint32_t type, struct slice binary)
 
 static void check_binary(uint32_t type, struct slice binary)
 {
-    struct buffer text = {0};
+    struct buffer text = {};
 
     print(&text, type, binary);
     buffer_clear(&text);
@@ -53,11 +53,11 @@ static void check_binary(uint32_t type, struct slice binary)
 static void check_row(struct column column, struct slice text, const struct buffer *expected)
 {
     const struct column columns[] = {column, column, column};
-    struct buffer out = {0};
+    struct buffer out = {};
     struct message message;
 
-    REQUIRE(codec_put_row(&out, columns, (struct slice[]){text, {0}, text}, 3, &error) ==
-            (expected != NULL));
+    REQUIRE(codec_put_row(&out, columns, (struct slice[]){text, {}, text}, 3, &error) ==
+            (expected != nullptr));
     struct slice rest = buffer_slice(&out);
     if (expected) {
         REQUIRE(message_next(&rest, SIZE_MAX, &message) == DECODED_COMPLETE);
@@ -81,13 +81,13 @@ static void check_exact(struct slice given, struct slice printed)
 
 static void check_text(uint32_t type, struct slice text)
 {
-    struct buffer binary = {0};
-    struct buffer printed = {0};
+    struct buffer binary = {};
+    struct buffer printed = {};
     bool fits = codec_to_binary(&binary, type, text, &error);
 
     REQUIRE(fits ? print(&printed, type, buffer_slice(&binary)) : buffer_size(&binary) == 0);
-    check_row((struct column){SLICE("c"), type, true}, text, fits ? &binary : NULL);
-    check_row((struct column){SLICE("c"), type, false}, text, fits ? &printed : NULL);
+    check_row((struct column){SLICE("c"), type, true}, text, fits ? &binary : nullptr);
+    check_row((struct column){SLICE("c"), type, false}, text, fits ? &printed : nullptr);
     if (fits && (type == TYPE_NUMERIC || type == TYPE_INT8 || type == TYPE_INT4 ||
                  type == TYPE_INT2 || type == TYPE_OID))
         check_exact(text, buffer_slice(&printed));
@@ -98,7 +98,7 @@ static void check_text(uint32_t type, struct slice text)
 static void check_array(struct slice value, bool binary)
 {
     struct array array;
-    struct buffer scratch = {0};
+    struct buffer scratch = {};
     struct slice element;
     size_t size = 0;
 
@@ -113,7 +113,7 @@ static void check_array(struct slice value, bool binary)
 static void check_bind(uint32_t type, struct slice wire)
 {
     struct bind bind;
-    struct buffer out = {0};
+    struct buffer out = {};
 
     if (!bind_decode(wire, &bind, &error))
         return;
@@ -136,7 +136,7 @@ static void check_bind(uint32_t type, struct slice wire)
 static void check_messages(struct slice bytes)
 {
     struct slice rest = bytes;
-    struct buffer out = {0};
+    struct buffer out = {};
     struct message message;
 
     while (message_next(&rest, SIZE_MAX, &message) == DECODED_COMPLETE) {

@@ -36,17 +36,17 @@ static struct slice take_line(struct slice *rest)
 /* NULL unless it is JSON. */
 static struct json_object *parsed(struct slice text)
 {
-    struct json_object *value = NULL;
+    struct json_object *value = nullptr;
     struct error unused;
 
-    return exact_json_parse(text, &value, &unused) ? value : NULL;
+    return exact_json_parse(text, &value, &unused) ? value : nullptr;
 }
 
 /* Everything that the reader tells of a stream which comes as `first` bytes, then in `step`s. */
 static struct buffer transcribe(struct slice stream, size_t first, size_t step)
 {
-    struct buffer told = {0};
-    struct sse sse = {0};
+    struct buffer told = {};
+    struct sse sse = {};
 
     for (size_t size = first; stream.size > 0; size = step) {
         struct slice piece = {stream.data, size < stream.size ? size : stream.size};
@@ -81,7 +81,7 @@ static void try_events(struct slice stream)
 /* Any text, which as a header's value adds no line and can be had back. */
 static void try_header(struct slice text)
 {
-    struct buffer out = {0};
+    struct buffer out = {};
 
     header_put_wrapped(&out, text);
     struct slice value = buffer_slice(&out);
@@ -115,8 +115,8 @@ static void try_records(struct slice input)
 {
     char *selector = slice_copy(take_line(&input));
     const struct record_choice choice = {selector, .row_limit = input.size % 4};
-    struct json_object *reply = NULL;
-    struct buffer out = {0};
+    struct json_object *reply = nullptr;
+    struct buffer out = {};
     struct error error;
 
     if (records_parse(input, &reply, &error) && records_put(&out, reply, &choice, &error)) {
@@ -138,7 +138,7 @@ static void try_records(struct slice input)
 /* The bytes that give a URL its structure, in order. */
 static struct buffer skeleton_of(struct slice text, const char *marks)
 {
-    struct buffer skeleton = {0};
+    struct buffer skeleton = {};
 
     for (size_t i = 0; i < text.size; i++) {
         if (strchr(marks, text.data[i]))
@@ -164,7 +164,7 @@ static char *deepest_path(struct slice target)
 
     for (int server = 0; server < 9; server++) {
         int size = 0;
-        char *decoded = curl_easy_unescape(NULL, path, 0, &size);
+        char *decoded = curl_easy_unescape(nullptr, path, 0, &size);
         REQUIRE(strlen(decoded) == (size_t)size);
         memcpy(path, decoded, (size_t)size + 1);
         curl_free(decoded);
@@ -175,7 +175,7 @@ static char *deepest_path(struct slice target)
 /* Compares a target with what its template gives when every value is harmless. */
 static void check_target(struct slice target, struct slice template)
 {
-    struct buffer plain = {0};
+    struct buffer plain = {};
 
     buffer_put_u8(&plain, '/');
     template = slice_after(template, slice_starts(template, "/"));
@@ -200,7 +200,7 @@ static void try_path(struct slice input)
 {
     struct slice template = take_line(&input);
     struct json_object *values = parsed(input);
-    struct buffer target = {0};
+    struct buffer target = {};
     struct error error;
 
     REQUIRE(path_same_shape(template, template));
@@ -234,8 +234,8 @@ static void try_body(struct slice input)
 {
     char *text = slice_copy(take_line(&input));
     struct json_object *values = parsed(input);
-    struct json_object *filled = NULL;
-    struct buffer body = {0};
+    struct json_object *filled = nullptr;
+    struct buffer body = {};
     struct error error;
 
     if (fill_json(text, values, &filled, &error)) {
@@ -265,8 +265,8 @@ static void check_call(const struct dialogue *dialogue, struct json_object *mess
 
 static bool write_next(struct dialogue *dialogue)
 {
-    struct pairs headers = {0};
-    struct buffer body = {0};
+    struct pairs headers = {};
+    struct buffer body = {};
     struct error error;
     bool written = dialogue_write(dialogue, &headers, &body, &error);
 
@@ -287,7 +287,7 @@ static bool write_next(struct dialogue *dialogue)
 
 static void answer_question(struct json_object *question)
 {
-    struct buffer out = {0};
+    struct buffer out = {};
 
     rpc_put_response(&out, question);
     struct json_object *response = parsed(buffer_slice(&out));
@@ -307,7 +307,7 @@ static bool read_next(struct dialogue *dialogue, struct slice line, int64_t now)
     struct slice session = scan_until(&line, " ");
     struct json_object *message = parsed(line);
     enum rpc_kind kind = rpc_kind_of(message, dialogue->id);
-    struct dialogue_reply reply = {(int)status, kind == RPC_RESPONSE ? message : NULL, session,
+    struct dialogue_reply reply = {(int)status, kind == RPC_RESPONSE ? message : nullptr, session,
                                    now};
 
     if (kind == RPC_REQUEST)

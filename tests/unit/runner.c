@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-int main(void)
+int main()
 {
     Suite *suite = suite_create(program_invocation_short_name);
     TCase *tests = tcase_create("all");

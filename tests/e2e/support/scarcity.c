@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -16,15 +15,15 @@ static struct plan {
     _Atomic uint64_t one_in; /* of those between */
     _Atomic uint64_t count;
     _Atomic uint64_t failures;
-} * plan;
+} *plan;
 
-static _Thread_local bool exempt __attribute__((tls_model("initial-exec")));
+[[gnu::tls_model("initial-exec")]] static thread_local bool exempt;
 
-__attribute__((constructor)) static void map_plan(void)
+[[gnu::constructor]] static void map_plan()
 {
     const char *path = getenv("SCARCITY");
     int fd = path ? open(path, O_RDWR) : -1;
-    void *mapped = mmap(NULL, sizeof *plan, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    void *mapped = mmap(nullptr, sizeof *plan, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 
     if (mapped == MAP_FAILED)
         abort();
@@ -32,7 +31,7 @@ __attribute__((constructor)) static void map_plan(void)
     close(fd);
 }
 
-static bool fails(void)
+static bool fails()
 {
     if (!plan || exempt)
         return false;
@@ -59,19 +58,20 @@ static void *next(void *_Atomic *found, const char *name)
 void *malloc(size_t size)
 {
     static void *_Atomic real;
-    return fails() ? NULL : ((void *(*)(size_t))next(&real, "malloc"))(size);
+    return fails() ? nullptr : ((void *(*)(size_t))next(&real, "malloc"))(size);
 }
 
 void *calloc(size_t nmemb, size_t size)
 {
     static void *_Atomic real;
-    return fails() ? NULL : ((void *(*)(size_t, size_t))next(&real, "calloc"))(nmemb, size);
+    return fails() ? nullptr : ((void *(*)(size_t, size_t))next(&real, "calloc"))(nmemb, size);
 }
 
 void *realloc(void *ptr, size_t size)
 {
     static void *_Atomic real;
-    return size && fails() ? NULL : ((void *(*)(void *, size_t))next(&real, "realloc"))(ptr, size);
+    return size && fails() ? nullptr
+                           : ((void *(*)(void *, size_t))next(&real, "realloc"))(ptr, size);
 }
 
 /* AddressSanitizer asks this for each new thread, and cannot bear a failure. */

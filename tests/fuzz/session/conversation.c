@@ -77,7 +77,7 @@ static struct slice read_name(struct cursor *input)
 static struct slice read_sql(struct cursor *input)
 {
     uint8_t pick = cursor_u8(input);
-    const char *end = pick == '"' ? memchr(input->rest.data, '"', input->rest.size) : NULL;
+    const char *end = pick == '"' ? memchr(input->rest.data, '"', input->rest.size) : nullptr;
 
     if (!end)
         return slice_of(stock[pick % COUNT_OF(stock)]);
@@ -98,7 +98,7 @@ static void put_parse(struct buffer *out, struct slice name, struct slice sql)
 
 static void put_bind(struct buffer *out, struct slice portal, struct slice statement, size_t count)
 {
-    const struct slice values[] = {SLICE("{\"id\": 1}"), {0}};
+    const struct slice values[] = {SLICE("{\"id\": 1}"), {}};
     size_t mark = message_begin(out, FRONTEND_BIND);
 
     buffer_put_string(out, portal);

@@ -87,7 +87,7 @@ static struct open_portal *find_portal(struct puppet *puppet, struct slice name)
     for (size_t i = 0; i < MOST_PORTALS; i++)
         if (slice_is(name, puppet->portals[i].name))
             return &puppet->portals[i];
-    return NULL;
+    return nullptr;
 }
 
 static struct result *open_portal(struct puppet *puppet, struct slice name, struct result *result)
@@ -219,7 +219,7 @@ static void submit(struct link *link, struct request *request)
     play.plots = slice_after(play.plots, sizeof puppet->plot);
     puppet->steps = 0;
     puppet->flowing = false;
-    puppet->opened = NULL;
+    puppet->opened = nullptr;
     buffer_reset(&puppet->replies);
     write_replies(puppet);
     scarcity_apply(applied);
@@ -233,7 +233,7 @@ static void flush(struct link *link)
 static void abandon(struct link *link, struct request *request)
 {
     REQUIRE(puppet_of(link)->request == request);
-    puppet_of(link)->request = NULL;
+    puppet_of(link)->request = nullptr;
 }
 
 static void release(struct link *link)
@@ -249,7 +249,7 @@ static void finish(struct puppet *puppet)
 {
     struct request *request = puppet->request;
 
-    puppet->request = NULL;
+    puppet->request = nullptr;
     if (request)
         puppet->link.host->finished(&puppet->link, request);
 }
@@ -268,8 +268,8 @@ static void give_up(struct puppet *puppet, enum fate fate)
         request_reply_error(request, &error);
         finish(puppet);
     } else {
-        puppet->request = NULL;
-        puppet->link.host->returned(&puppet->link, request, fate == FATE_BREAK ? &error : NULL);
+        puppet->request = nullptr;
+        puppet->link.host->returned(&puppet->link, request, fate == FATE_BREAK ? &error : nullptr);
     }
     if (fate == FATE_BREAK) {
         puppet->flushed = false;
@@ -303,7 +303,7 @@ static void reply(struct puppet *puppet)
         return;
     }
     puppet->steps++;
-    puppet->flowing |= strchr("DHdCs", message.type) != NULL;
+    puppet->flowing |= strchr("DHdCs", message.type) != nullptr;
     request_reply(puppet->request, message);
     buffer_consume(&puppet->replies, MESSAGE_HEADER_BYTES + message.body.size);
 }
@@ -326,7 +326,7 @@ static bool step(struct puppet *puppet)
     return true;
 }
 
-bool puppets_step(void)
+bool puppets_step()
 {
     bool stepped = false;
 
@@ -335,18 +335,16 @@ bool puppets_step(void)
     return stepped;
 }
 
-static bool prepare(struct source *source, struct error *error)
+static bool prepare(struct source *source, struct error *)
 {
-    (void)error;
     source->timeout_ms = 60000;
     return true;
 }
 
-static struct link *connect_link(struct source *source, struct error *error)
+static struct link *connect_link(struct source *, struct error *)
 {
     struct puppet *puppet = calloc(1, sizeof *puppet);
 
-    (void)source, (void)error;
     REQUIRE(puppet && pairs_set(&puppet->link.parameters, SLICE("server_version"), SLICE("15.1")));
     ring_init(&puppet->place);
     return &puppet->link;
@@ -370,7 +368,7 @@ static void detach(struct link *link)
     ring_remove(&puppet_of(link)->place);
 }
 
-static const struct field no_fields[] = {{0}};
+static const struct field no_fields[] = {{}};
 
 #define PUPPET_OPERATIONS                                                             \
     .source_size = sizeof(struct source), .fields = no_fields, .prepare = prepare,    \
@@ -380,5 +378,5 @@ static const struct field no_fields[] = {{0}};
 const struct adapter *const adapters[] = {
     &(const struct adapter){"mirror", DIALECT_POSTGRES, ADAPTER_SESSIONS, PUPPET_OPERATIONS},
     &(const struct adapter){"plain", DIALECT_SQLITE, 0, PUPPET_OPERATIONS},
-    NULL,
+    nullptr,
 };

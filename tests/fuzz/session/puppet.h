@@ -30,7 +30,7 @@ struct plot {
 
 /* The second value of each row. The first is its status. */
 struct stamp {
-    char magic[4];
+    [[gnu::nonstring]] char magic[4];
     uint32_t result; /* counts from 0 */
     uint32_t row;
     uint32_t rows;
@@ -55,4 +55,4 @@ struct puppetry {
 
 void puppets_begin(const struct puppetry *puppetry);
 /* Gives the replies that are due, up to the next event. Returns false if there were none. */
-bool puppets_step(void);
+bool puppets_step();

@@ -60,25 +60,25 @@ static void adopt(struct config *config)
     pools_retire(worker);
 }
 
-static void reload(void)
+static void reload()
 {
     adopt(configs[worker->config == configs[0]]);
 }
 
-static void cancel(void)
+static void cancel()
 {
     session_cancel(worker, line.process, line.secret);
 }
 
-static void set_up(void)
+static void set_up()
 {
-    struct faults faults = {0};
+    struct faults faults = {};
     struct error error;
 
     for (size_t i = 0; i < COUNT_OF(configs); i++) {
         configs[i] = config_from_text(slice_of(ini), slice_of(yaml), &faults);
         fprintf(stderr, "%.*s", SLICE_ARGS(buffer_slice(&faults.text)));
-        REQUIRE(configs[i] != NULL);
+        REQUIRE(configs[i] != nullptr);
     }
     REQUIRE(staff_prepare(&staff, configs[0], &error));
     listeners_close(&staff.listeners);
@@ -96,12 +96,11 @@ static void turn(bool busy)
     scarcity_apply(false);
 }
 
-static void on_readable(evutil_socket_t fd, short what, void *argument)
+static void on_readable(evutil_socket_t fd, short, void *)
 {
     bool applied = scarcity_apply(false);
     ssize_t size = recv(fd, buffer_reserve(&line.in, SOCKET_BYTES), SOCKET_BYTES, 0);
 
-    (void)what, (void)argument;
     if (size > 0)
         line.in.end += (size_t)size;
     else
@@ -111,7 +110,7 @@ static void on_readable(evutil_socket_t fd, short what, void *argument)
     scarcity_apply(applied);
 }
 
-static bool send_some(void)
+static bool send_some()
 {
     struct slice out = buffer_slice(&line.out);
     size_t most = line.conversation->write_size;
@@ -145,8 +144,8 @@ const struct client *rig_connect(const struct conversation *conversation)
     line.conversation = conversation;
     line.fd = ends[0];
     event_assign(&line.readable, loop_base(worker->loop), line.fd, EV_READ | EV_PERSIST,
-                 on_readable, NULL);
-    event_add(&line.readable, NULL);
+                 on_readable, nullptr);
+    event_add(&line.readable, nullptr);
     put_startup(&line.out, client);
     buffer_put(&line.out, buffer_slice(&conversation->messages));
 
@@ -163,7 +162,7 @@ void rig_send(struct slice bytes)
     buffer_put(&line.out, bytes);
 }
 
-bool rig_has_vanished(void)
+bool rig_has_vanished()
 {
     return line.conversation->vanish_after && line.turns >= line.conversation->vanish_after;
 }
@@ -192,7 +191,7 @@ bool rig_receive(struct message *reply)
     return line.taken;
 }
 
-static bool pools_are_at_rest(void)
+static bool pools_are_at_rest()
 {
     for (size_t i = 0; i < worker->config->source_count; i++) {
         struct pool_facts facts = pool_facts_of(worker, worker->config->sources[i]);
@@ -202,7 +201,7 @@ static bool pools_are_at_rest(void)
     return true;
 }
 
-void rig_hang_up(void)
+void rig_hang_up()
 {
     event_del(&line.readable);
     close(line.fd);

@@ -18,7 +18,7 @@ const struct client *rig_connect(const struct conversation *conversation);
 void rig_send(struct slice bytes);
 /* Waits for the next reply, which lasts until the next call. False if either end has gone. */
 bool rig_receive(struct message *reply);
-bool rig_has_vanished(void);
+bool rig_has_vanished();
 
 /* Closes the client's end, and requires that the worker lets go of all that it had. */
-void rig_hang_up(void);
+void rig_hang_up();

@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-static _Thread_local struct {
+static thread_local struct {
     unsigned nth;
     unsigned count;
     bool lasting;
@@ -18,7 +18,7 @@ void scarcity_plan(unsigned nth, bool lasting)
     plan.lasting = lasting;
 }
 
-bool scarcity_has_struck(void)
+bool scarcity_has_struck()
 {
     return plan.nth && plan.count >= plan.nth;
 }
@@ -31,48 +31,48 @@ bool scarcity_apply(bool applies)
     return before;
 }
 
-static bool fails(void)
+static bool fails()
 {
     if (!plan.applies || !plan.nth)
         return false;
     return ++plan.count == plan.nth || (plan.lasting && plan.count > plan.nth);
 }
 
-/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names */
-__typeof__(malloc) __real_malloc, __wrap_malloc;
-__typeof__(calloc) __real_calloc, __wrap_calloc;
-__typeof__(realloc) __real_realloc, __wrap_realloc;
-__typeof__(reallocarray) __real_reallocarray, __wrap_reallocarray;
-__typeof__(guard_judge) __real_guard_judge, __wrap_guard_judge;
+/* NOLINTBEGIN(*-reserved-identifier,cert-dcl*,misc-use-internal-linkage): the linker's names */
+typeof(malloc) __real_malloc, __wrap_malloc;
+typeof(calloc) __real_calloc, __wrap_calloc;
+typeof(realloc) __real_realloc, __wrap_realloc;
+typeof(reallocarray) __real_reallocarray, __wrap_reallocarray;
+typeof(guard_judge) __real_guard_judge, __wrap_guard_judge;
 
 void *__wrap_malloc(size_t size)
 {
-    return fails() ? NULL : __real_malloc(size);
+    return fails() ? nullptr : __real_malloc(size);
 }
 
 void *__wrap_calloc(size_t count, size_t size)
 {
-    return fails() ? NULL : __real_calloc(count, size);
+    return fails() ? nullptr : __real_calloc(count, size);
 }
 
 void *__wrap_realloc(void *old, size_t size)
 {
-    return fails() ? NULL : __real_realloc(old, size);
+    return fails() ? nullptr : __real_realloc(old, size);
 }
 
 void *__wrap_reallocarray(void *old, size_t count, size_t size)
 {
-    return fails() ? NULL : __real_reallocarray(old, count, size);
+    return fails() ? nullptr : __real_reallocarray(old, count, size);
 }
 
 /* To a session, judging is one allocation. */
 struct script *__wrap_guard_judge(struct slice text, const struct guard_options *options)
 {
     if (fails())
-        return NULL;
+        return nullptr;
     bool applied = scarcity_apply(false);
     struct script *script = __real_guard_judge(text, options);
     scarcity_apply(applied);
     return script;
 }
-/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+/* NOLINTEND(*-reserved-identifier,cert-dcl*,misc-use-internal-linkage) */

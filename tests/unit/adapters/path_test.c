@@ -9,7 +9,7 @@ static struct error error;
 static char *fill(const char *template, struct json_object *value)
 {
     struct json_object *values = json_object_new_object();
-    struct buffer out = {0};
+    struct buffer out = {};
 
     json_object_object_add(values, "v", value);
     out.failed = !path_fill(&out, slice_of(template), values, &error);
@@ -88,7 +88,7 @@ static const char *const refused[][2] = {
 
 START_TEST(what_could_leave_its_place_is_refused)
 {
-    ck_assert_pstr_eq(fill(refused[_i][0], json_object_new_string(refused[_i][1])), NULL);
+    ck_assert_pstr_eq(fill(refused[_i][0], json_object_new_string(refused[_i][1])), nullptr);
     ck_assert_str_eq(error.sqlstate, SQLSTATE_BAD_PARAMETER);
 }
 END_TEST

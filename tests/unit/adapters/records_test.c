@@ -14,7 +14,7 @@ static struct error error;
 
 static struct json_object *parse(const char *text)
 {
-    struct json_object *value = NULL;
+    struct json_object *value = nullptr;
 
     ck_assert_msg(records_parse(slice_of(text), &value, &error), "%s", error.message);
     return value;
@@ -27,9 +27,9 @@ static const char *const templates[][2] = {
     {JSON(["{ order { id } }",""]), JSON(["{ order { id } }",""])},
     {JSON("{n}"), "19.90"},
     {JSON(["{big}"]), "[123456789012345678901234567890]"},
-    {JSON(["{n}","{missing}"]), NULL},
-    {JSON(["{null}"]), NULL},
-    {JSON(["a {object}"]), NULL},
+    {JSON(["{n}","{missing}"]), nullptr},
+    {JSON(["{null}"]), nullptr},
+    {JSON(["a {object}"]), nullptr},
 };
 static const char values_text[] =
     JSON({"n":19.90,"big":123456789012345678901234567890,"t":true,"s":"\"{n}","null":null,"object":{}});
@@ -39,17 +39,17 @@ static const struct {
     struct record_choice choice;
     const char *types; /* of the messages; NULL for an error */
 } replies[] = {
-    {"{}", {0}, "TDC"},
+    {"{}", {}, "TDC"},
     {"\ufeff[{},{}]", {""}, "TDDC"},
-    {"null", {0}, "TC"},
+    {"null", {}, "TC"},
     {JSON({"a":[{"b":[]}]}), {"a.0.b"}, "TC"},
     {"[{},{},{}]", {.row_limit = 2}, "TDDs"},
     {"[{},{}]", {.row_limit = 2}, "TDDs"},
     {"[{}]", {.row_limit = 2}, "TDC"},
-    {JSON({"a":null}), {"a.b"}, NULL},
-    {JSON({"a":[]}), {"a.0"}, NULL},
-    {"false", {0}, NULL},
-    {"[{},null]", {0}, NULL},
+    {JSON({"a":null}), {"a.b"}, nullptr},
+    {JSON({"a":[]}), {"a.0"}, nullptr},
+    {"false", {}, nullptr},
+    {"[{},null]", {}, nullptr},
 };
 
 static const struct {
@@ -76,10 +76,10 @@ static const char *const schemas[][3] = {
     {JSON({"type":"string","x-mcp-header":"A"}), "null", ""},
     {JSON({"properties":{"b":{"type":"boolean","x-mcp-header":"A"}}}), JSON({"b":false}), "false"},
     {JSON({"default":{"x-mcp-header":"A"}}), "1", ""},
-    {JSON({"type":"number","x-mcp-header":"A"}), "1", NULL},
-    {JSON({"type":"string","x-mcp-header":"A: 1"}), "1", NULL},
-    {JSON({"type":"string","x-mcp-header":"taken"}), "1", NULL},
-    {JSON({"anyOf":[{"type":"string","x-mcp-header":"A"}]}), "1", NULL},
+    {JSON({"type":"number","x-mcp-header":"A"}), "1", nullptr},
+    {JSON({"type":"string","x-mcp-header":"A: 1"}), "1", nullptr},
+    {JSON({"type":"string","x-mcp-header":"taken"}), "1", nullptr},
+    {JSON({"anyOf":[{"type":"string","x-mcp-header":"A"}]}), "1", nullptr},
 };
 static const char tool_start[] =
     "{\"inputSchema\":{\"properties\":{\"z\":{\"type\":\"string\",\"x-mcp-header\":\"Taken\"},";
@@ -88,9 +88,10 @@ static const char tool_start[] =
 START_TEST(a_whole_string_takes_its_values_type)
 {
     struct json_object *values = parse(values_text);
-    struct json_object *filled = NULL;
+    struct json_object *filled = nullptr;
 
-    ck_assert(fill_json(templates[_i][0], values, &filled, &error) == (templates[_i][1] != NULL));
+    ck_assert(fill_json(templates[_i][0], values, &filled, &error) ==
+              (templates[_i][1] != nullptr));
     ck_assert_pstr_eq(exact_json_text(filled).data, templates[_i][1]);
     json_object_put(filled);
     json_object_put(values);
@@ -100,14 +101,14 @@ END_TEST
 START_TEST(records_become_messages)
 {
     struct json_object *reply = parse(replies[_i].reply);
-    struct buffer out = {0};
+    struct buffer out = {};
     char types[8] = "";
     bool put = records_put(&out, reply, &replies[_i].choice, &error);
     struct slice rest = buffer_slice(&out);
 
     for (struct message message; message_next(&rest, rest.size, &message) == DECODED_COMPLETE;)
         types[strlen(types)] = (char)message.type;
-    ck_assert_pstr_eq(put ? types : NULL, replies[_i].types);
+    ck_assert_pstr_eq(put ? types : nullptr, replies[_i].types);
     buffer_clear(&out);
     json_object_put(reply);
 }
@@ -118,7 +119,7 @@ START_TEST(only_a_complete_response_with_our_id_has_a_result)
     struct json_object *message = parse(messages[_i].text);
 
     ck_assert_int_eq(rpc_kind_of(message, 7), messages[_i].kind);
-    ck_assert((rpc_result(message, "m", &error) != NULL) == messages[_i].has_result);
+    ck_assert((rpc_result(message, "m", &error) != nullptr) == messages[_i].has_result);
     json_object_put(message);
 }
 END_TEST
@@ -126,7 +127,7 @@ END_TEST
 START_TEST(marked_arguments_are_mirrored_in_headers)
 {
     char text[256];
-    struct pairs headers = {0};
+    struct pairs headers = {};
 
     snprintf(text, sizeof text, "%s\"a\":%s}}}", tool_start, schemas[_i][0]);
     struct json_object *tool = parse(text);
@@ -135,7 +136,7 @@ START_TEST(marked_arguments_are_mirrored_in_headers)
     bool valid = tool_add_headers(tool, arguments, &headers, &error);
     const char *header = headers.count > 0 ? pairs_get(&headers, SLICE("Mcp-Param-A")) : "";
 
-    ck_assert_pstr_eq(valid ? header : NULL, schemas[_i][2]);
+    ck_assert_pstr_eq(valid ? header : nullptr, schemas[_i][2]);
     pairs_clear(&headers);
     json_object_put(arguments);
     json_object_put(tool);

@@ -31,8 +31,8 @@ START_TEST(a_stream_reads_the_same_in_pieces_of_any_size)
     const struct slice stream = slice_of(streams[_i][0]);
 
     for (size_t size = 1; size <= stream.size; size++) {
-        struct sse sse = {0};
-        struct buffer seen = {0};
+        struct sse sse = {};
+        struct buffer seen = {};
         for (struct slice rest = stream; rest.size > 0; rest = slice_after(rest, size))
             feed(&sse, (struct slice){rest.data, size < rest.size ? size : rest.size}, &seen);
         ck_assert_msg(slice_is(buffer_slice(&seen), streams[_i][1]), "in pieces of %zu", size);
@@ -44,8 +44,8 @@ END_TEST
 
 START_TEST(an_interruption_drops_the_unfinished_event_and_its_id)
 {
-    struct sse sse = {0};
-    struct buffer seen = {0};
+    struct sse sse = {};
+    struct buffer seen = {};
 
     feed(&sse, SLICE("id: 1\nretry: 250\n\nretry: 99999999999\nretry: 1s\nid: 2\ndata: x"), &seen);
     sse_interrupt(&sse);

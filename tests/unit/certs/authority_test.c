@@ -12,20 +12,20 @@
 static struct error error;
 static char directory[32];
 
-static void enter_directory(void)
+static void enter_directory()
 {
     strcpy(directory, "/tmp/authority-XXXXXX");
     ck_assert_ptr_nonnull(mkdtemp(directory));
     ck_assert_int_eq(chdir(directory), 0);
 }
 
-static int remove_files(void)
+static int remove_files()
 {
     return (unlink(AUTHORITY_CA_CERT) == 0) + (unlink(AUTHORITY_CA_KEY) == 0) +
            (unlink(AUTHORITY_SERVER_CERT) == 0) + (unlink(AUTHORITY_SERVER_KEY) == 0);
 }
 
-static void leave_directory(void)
+static void leave_directory()
 {
     remove_files();
     ck_assert_int_eq(rmdir(directory), 0);
@@ -33,7 +33,7 @@ static void leave_directory(void)
 
 static bool create(const char *name)
 {
-    struct strings names = {0};
+    struct strings names = {};
 
     ck_assert(strings_add(&names, slice_of(name)) && strings_add(&names, SLICE("::1")));
     bool created = authority_create(directory, &names, &error);
@@ -79,14 +79,14 @@ static const struct {
 START_TEST(a_strict_client_trusts_the_server_by_its_names)
 {
     ck_assert(create("db.example"));
-    SSL_CTX *server = tls_server_new(AUTHORITY_SERVER_CERT, AUTHORITY_SERVER_KEY, NULL, &error);
+    SSL_CTX *server = tls_server_new(AUTHORITY_SERVER_CERT, AUTHORITY_SERVER_KEY, nullptr, &error);
     SSL_CTX *client = SSL_CTX_new(TLS_client_method());
     X509_VERIFY_PARAM *checks = SSL_CTX_get0_param(client);
 
     SSL_CTX_set_security_level(client, 0);
     SSL_CTX_set_max_proto_version(client, clients[_i].newest_version);
     SSL_CTX_load_verify_file(client, AUTHORITY_CA_CERT);
-    SSL_CTX_set_verify(client, SSL_VERIFY_PEER, NULL);
+    SSL_CTX_set_verify(client, SSL_VERIFY_PEER, nullptr);
     X509_VERIFY_PARAM_set_flags(checks, X509_V_FLAG_X509_STRICT);
     if (!X509_VERIFY_PARAM_set1_ip_asc(checks, clients[_i].host))
         X509_VERIFY_PARAM_set1_host(checks, clients[_i].host, 0);
@@ -121,8 +121,9 @@ START_TEST(a_name_cannot_add_another)
 }
 
 static const char *const bad_files[][4] = {
-    {"missing.crt", AUTHORITY_SERVER_KEY, NULL, "certificate \"missing.crt\": No such file"},
-    {AUTHORITY_SERVER_CERT, AUTHORITY_CA_KEY, NULL, "private key \"ca.key\": key values mismatch"},
+    {"missing.crt", AUTHORITY_SERVER_KEY, nullptr, "certificate \"missing.crt\": No such file"},
+    {AUTHORITY_SERVER_CERT, AUTHORITY_CA_KEY, nullptr,
+     "private key \"ca.key\": key values mismatch"},
     {AUTHORITY_SERVER_CERT, AUTHORITY_SERVER_KEY, AUTHORITY_CA_KEY, "CA certificate \"ca.key\""},
 };
 

@@ -6,7 +6,7 @@
 static struct conditions conditions;
 static struct error error;
 
-static void clear_conditions(void)
+static void clear_conditions()
 {
     conditions_clear(&conditions);
 }
@@ -14,7 +14,7 @@ static void clear_conditions(void)
 static void assert_meaning(const struct conditions *list, const char *expected)
 {
     static const char *const prefixes[] = {"", "ctx:", "arg:"};
-    struct buffer out = {0};
+    struct buffer out = {};
 
     for (size_t i = 0; i < list->count; i++) {
         const struct condition *item = &list->items[i];
@@ -139,7 +139,7 @@ START_TEST(a_mistake_is_named_and_adds_nothing)
 START_TEST(the_culprit_is_the_line_at_fault)
 {
     unsigned line = 0;
-    const struct node *culprit = NULL;
+    const struct node *culprit = nullptr;
     struct node *root =
         document_parse(SLICE("- a=1\n- column: b\n  op: gt\n  now: soon\n"), &line, &error);
 
@@ -150,11 +150,11 @@ START_TEST(the_culprit_is_the_line_at_fault)
 
 START_TEST(a_missing_reference_is_an_error)
 {
-    struct pairs values = {0};
+    struct pairs values = {};
 
     ck_assert(pairs_set(&values, SLICE("x"), SLICE("1")));
     ck_assert(conditions_parse(&conditions, SLICE("a=ctx.x,b:in:1|arg.x"), &error));
-    ck_assert_ptr_null(match_new(&conditions, EXPECT_ROW, &values, NULL, &error));
+    ck_assert_ptr_null(match_new(&conditions, EXPECT_ROW, &values, nullptr, &error));
     ck_assert_str_eq(error.message,
                      "condition on \"b\" needs the argument \"x\", which is missing");
     pairs_clear(&values);
@@ -162,7 +162,7 @@ START_TEST(a_missing_reference_is_an_error)
 
 void add_tests(TCase *tests)
 {
-    tcase_add_checked_fixture(tests, NULL, clear_conditions);
+    tcase_add_checked_fixture(tests, nullptr, clear_conditions);
     tcase_add_loop_test(tests, every_spelling_is_understood, 0, COUNT_OF(spellings));
     tcase_add_loop_test(tests, a_mistake_is_named_and_adds_nothing, 0, COUNT_OF(mistakes));
     tcase_add_test(tests, the_culprit_is_the_line_at_fault);

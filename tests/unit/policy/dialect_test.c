@@ -97,9 +97,8 @@ START_TEST(each_scanner_splits_by_its_own_quotes)
     ck_assert(scanner_split(MY, &rest, &text) && slice_is(text, "SELECT [a#;\n"));
 }
 
-static void list_columns(struct schema *schema, struct slice table, struct inference *inference)
+static void list_columns(struct schema *, struct slice, struct inference *inference)
 {
-    (void)schema, (void)table;
     infer_add_column(inference, SLICE("a"), shape_of(TYPE_DATE));
 }
 
@@ -107,7 +106,7 @@ static void list_columns(struct schema *schema, struct slice table, struct infer
 static size_t infer(enum dialect dialect, struct slice text, struct parameter_type *parameter)
 {
     struct schema schema = {list_columns};
-    struct buffer shapes = {0};
+    struct buffer shapes = {};
     char *exact = memcpy(malloc(text.size), text.data, text.size);
     struct statement statement = {.text = {exact, text.size}};
     struct error error;
@@ -128,11 +127,11 @@ START_TEST(any_sequence_of_lexemes_is_survived)
         "JOIN ",   "max(",  "(",     "(",       ")",      ",",   ".",     "*",     "a ",    "$1",
         "::",      "int ",  "1.5",   "'x'",     "E'\\",   "=",   "-",     "/*",    "NOT ",  "\"",
     };
-    struct buffer text = {0};
+    struct buffer text = {};
     unsigned seed = 1;
 
     for (int round = 0; round < 3000; round++) {
-        struct parameter_type parameter = {0};
+        struct parameter_type parameter = {};
         buffer_reset(&text);
         buffer_put(&text, slice_of(pieces[round % 2]));
         for (int i = rand_r(&seed) % 24; i > 0; i--)
@@ -147,8 +146,8 @@ START_TEST(deep_nesting_hides_nothing_beside_it)
     enum {
         DEPTH = 20000
     };
-    struct parameter_type parameter = {0};
-    struct buffer text = {0};
+    struct parameter_type parameter = {};
+    struct buffer text = {};
 
     buffer_put(&text, SLICE("SELECT 1, "));
     for (int i = 0; i < 2 * DEPTH; i++)

@@ -45,7 +45,7 @@ START_TEST(reads_yaml_and_json)
 {
     struct node *root = parse(readings[_i].text);
     ck_assert_msg(root, "%s", error.message);
-    struct buffer json = {0};
+    struct buffer json = {};
     node_put_json(&json, root);
     assert_text(&json, readings[_i].json);
     document_free(root);
@@ -146,7 +146,7 @@ static void put_nested(struct buffer *out, int depth, const char *core)
 static bool fits(struct buffer *text)
 {
     struct node *root = document_parse(buffer_slice(text), &line, &error);
-    bool parsed = root != NULL;
+    bool parsed = root != nullptr;
     ck_assert(parsed || strcmp(error.sqlstate, SQLSTATE_PAST_LIMIT) == 0);
     document_free(root);
     buffer_clear(text);
@@ -155,7 +155,7 @@ static bool fits(struct buffer *text)
 
 START_TEST(limits_depth_through_aliases)
 {
-    struct buffer text = {0};
+    struct buffer text = {};
     put_nested(&text, DOCUMENT_DEPTH + _i, "1");
     ck_assert(fits(&text) == (_i == 0));
 
@@ -169,7 +169,7 @@ END_TEST
 
 START_TEST(limits_size_through_aliases)
 {
-    struct buffer text = {0};
+    struct buffer text = {};
     buffer_put(&text, SLICE("[&a ["));
     for (int i = 0; i < 998; i++)
         buffer_put(&text, SLICE("1,"));
@@ -189,7 +189,7 @@ END_TEST
 
 START_TEST(suggests_names)
 {
-    static const char *const known[] = {"host", "port", "statement_timeout_ms", NULL};
+    static const char *const known[] = {"host", "port", "statement_timeout_ms", nullptr};
     struct faults faults = {.file = "f"};
     faults_unknown(&faults, 1, "key", "hots", known);
     faults_unknown(&faults, 2, "key", "PORT", known);
@@ -207,7 +207,7 @@ END_TEST
 
 START_TEST(lists_only_so_many_faults)
 {
-    struct faults faults = {0};
+    struct faults faults = {};
     for (int i = 0; i < FAULTS_LISTED + _i; i++)
         faults_add(&faults, 0, "a\u00a0b");
     ck_assert_uint_eq(faults.count, FAULTS_LISTED + (size_t)_i);

@@ -143,7 +143,7 @@ static const struct {
 START_TEST(verdicts)
 {
     struct script *script = guard_judge(slice_of(cases[_i].text), cases[_i].options);
-    struct buffer out = {0};
+    struct buffer out = {};
 
     for (size_t i = 0; i < script->count; i++) {
         buffer_put(&out, slice_of(i ? "; " : ""));
@@ -218,7 +218,7 @@ static const struct large {
 
 static struct buffer text_of(const struct large *form)
 {
-    struct buffer text = {0};
+    struct buffer text = {};
 
     buffer_put(&text, slice_of(form->head));
     for (size_t i = 0; i < form->count; i++)
@@ -252,7 +252,7 @@ START_TEST(limits)
 
     struct script *script = result;
     const struct error *refusal = script->statements->refusal;
-    ck_assert_pstr_eq(refusal ? refusal->message : NULL, form->refusal);
+    ck_assert_pstr_eq(refusal ? refusal->message : nullptr, form->refusal);
     script_free(script);
 }
 END_TEST
@@ -272,8 +272,8 @@ static void cap_memory(rlim_t bytes)
  */
 START_TEST(running_out_of_memory_is_survived)
 {
-    struct buffer text = text_of(&(struct large){NULL, "SELECT a", ",a", 20000, ""});
-    struct script *script = NULL;
+    struct buffer text = text_of(&(struct large){nullptr, "SELECT a", ",a", 20000, ""});
+    struct script *script = nullptr;
     int failures = -1;
 
     script_free(guard_judge(SLICE("SELECT"), &postgres));
@@ -328,11 +328,11 @@ static const struct {
 
 START_TEST(outlines_keep_what_a_verdict_depends_on)
 {
-    struct buffer out = {0};
+    struct buffer out = {};
     bool outlined = guard_outline(&out, slice_of(outlines[_i].text), &postgres);
     char *outline = buffer_take_string(&out);
 
-    ck_assert_pstr_eq(outlined ? outline : NULL, outlines[_i].outline);
+    ck_assert_pstr_eq(outlined ? outline : nullptr, outlines[_i].outline);
     free(outline);
 }
 END_TEST
@@ -361,7 +361,7 @@ static const struct {
 
 START_TEST(redaction)
 {
-    struct buffer out = {0};
+    struct buffer out = {};
 
     guard_redact(&out, slice_of(secrets[_i].text), secrets[_i].dialect);
     char *text = buffer_take_string(&out);

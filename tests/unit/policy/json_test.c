@@ -6,7 +6,7 @@ static struct error error;
 
 static bool parses(struct slice text)
 {
-    struct json_object *value = NULL;
+    struct json_object *value = nullptr;
     bool ok = exact_json_parse(text, &value, &error);
 
     json_object_put(value);
@@ -25,7 +25,7 @@ START_TEST(values_print_as_they_came)
         "{\"a:\\\"\":[true,false,null,\"é/\\u0000\"],\"b\":{\"a\":0}}"};
 
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
-        struct json_object *value = NULL;
+        struct json_object *value = nullptr;
         ck_assert_msg(exact_json_parse(slice_of(texts[i]), &value, &error), "%s", texts[i]);
         ck_assert_str_eq(exact_json_text(value).data, texts[i]);
         json_object_put(value);
@@ -43,7 +43,7 @@ START_TEST(escapes_stand_for_their_characters)
     };
 
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
-        struct json_object *value = NULL;
+        struct json_object *value = nullptr;
         ck_assert(exact_json_parse(slice_of(texts[i][0]), &value, &error));
         ck_assert_str_eq(exact_json_text(value).data, texts[i][1]);
         json_object_put(value);
@@ -91,7 +91,7 @@ START_TEST(only_json_is_read)
 
 static bool repetition_parses(const char *first, const char *second, size_t count)
 {
-    struct buffer text = {0};
+    struct buffer text = {};
 
     buffer_put_u8(&text, '[');
     for (size_t i = 0; i < count; i++)
@@ -120,14 +120,14 @@ START_TEST(paths_lead_to_one_place)
 {
     static const char *const paths[][2] = {{"a.b.1", "2"}, {"x.y", "4"}, {"a.c"},     {"a.b.2"},
                                            {"a.b.-1"},     {"a.b."},     {"a.b.0.z"}, {""}};
-    struct json_object *root = NULL;
-    struct json_object *found = NULL;
+    struct json_object *root = nullptr;
+    struct json_object *found = nullptr;
 
     ck_assert(exact_json_parse(
         SLICE("{\"a\":{\"b\":[1,2],\"c\":3},\"a.c\":3,\"x.y\":4,\"n\":null}"), &root, &error));
     for (size_t i = 0; i < COUNT_OF(paths); i++) {
         bool there = exact_json_find(root, paths[i][0], &found);
-        ck_assert_pstr_eq(there ? exact_json_text(found).data : NULL, paths[i][1]);
+        ck_assert_pstr_eq(there ? exact_json_text(found).data : nullptr, paths[i][1]);
     }
     ck_assert(exact_json_find(root, "n", &found) && !found);
     json_object_put(root);

@@ -22,7 +22,7 @@ static struct reading reading;
 static struct buffer wire;
 static struct error error;
 
-static void set_up(void)
+static void set_up()
 {
     reading = (struct reading){.now = NOW};
     ck_assert(pairs_set(&context, SLICE("list"), SLICE("[\"eu\", 7, null]")));
@@ -30,10 +30,10 @@ static void set_up(void)
     ck_assert(pairs_set(&context, SLICE("f"), SLICE("f")));
 }
 
-static void tear_down(void)
+static void tear_down()
 {
     match_free(match);
-    match = NULL;
+    match = nullptr;
     matcher_clear(&matcher);
     buffer_clear(&wire);
     pairs_clear(&context);
@@ -41,11 +41,11 @@ static void tear_down(void)
 
 static void use(const char *text, enum expectation expect)
 {
-    struct conditions conditions = {0};
+    struct conditions conditions = {};
 
     ck_assert_msg(conditions_parse(&conditions, slice_of(text), &error), "%s", text);
     match_free(match);
-    match = match_new(&conditions, expect, &context, NULL, &error);
+    match = match_new(&conditions, expect, &context, nullptr, &error);
     ck_assert_ptr_nonnull(match);
 }
 
@@ -53,7 +53,7 @@ static struct slice describe(const struct column *columns, size_t count)
 {
     buffer_reset(&wire);
     result_put_columns(&wire, columns, count);
-    return count ? slice_after(buffer_slice(&wire), MESSAGE_HEADER_BYTES) : (struct slice){0};
+    return count ? slice_after(buffer_slice(&wire), MESSAGE_HEADER_BYTES) : (struct slice){};
 }
 
 static bool begin(const struct column *columns, size_t count)
@@ -92,7 +92,7 @@ static const struct sample {
     const char *passing;
     const char *blocking;
 } samples[] = {
-    {TYPE_TEXT, NULL, "v:is_empty", ANYTHING ";v:is_set;v=''"},
+    {TYPE_TEXT, nullptr, "v:is_empty", ANYTHING ";v:is_set;v=''"},
     {TYPE_TEXT, "", "v:is_empty;v='';v=ctx.blank;v!=a", "v:is_set;v<ctx.f"},
     {TYPE_TEXT, "007", "v=007;v!=7;v>=7;v<10;v:contains:07", "v=7;v:in:ctx.list;v<ctx.f;v<now"},
     {TYPE_VARCHAR, "eu", "v:in:ctx.list;v:in:us|eu;v!=EU;v:is_set",
@@ -106,10 +106,10 @@ static const struct sample {
     {TYPE_INT8, "9007199254740993", "v>9007199254740992", "v=9007199254740992"},
     {TYPE_NUMERIC, "120.50", "v=120.5;v>=120.50;v<=1.205e2;v:is_set",
      "v>=120.51;v>120.5;v<Infinity"},
-    {TYPE_NUMERIC, "NaN", NULL, ANYTHING ";v=NaN;v:is_set;v:is_empty"},
-    {TYPE_NUMERIC, "Infinity", NULL, ANYTHING},
+    {TYPE_NUMERIC, "NaN", nullptr, ANYTHING ";v=NaN;v:is_set;v:is_empty"},
+    {TYPE_NUMERIC, "Infinity", nullptr, ANYTHING},
     {TYPE_FLOAT4, "19.99", "v=19.99;v>=19.99", "v<19.99"},
-    {TYPE_FLOAT8, "-Infinity", NULL, ANYTHING},
+    {TYPE_FLOAT8, "-Infinity", nullptr, ANYTHING},
     {TYPE_BOOL, "t", "v=true;v=1;v=YES;v!=false", "v=f;v!=maybe;v>ctx.f"},
     {TYPE_UUID, "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11", "v=A0EEBC999C0B4EF8BB6D6BB9BD380A11",
      "v=a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a12;v!=a0ee;v:contains:a0ee"},
@@ -135,7 +135,7 @@ START_TEST(both_formats_give_the_same_verdict)
     const struct sample *sample = &samples[_i];
     struct column column = {SLICE("v"), sample->type, false};
     struct slice value = slice_of(sample->text);
-    struct buffer binary = {0};
+    struct buffer binary = {};
 
     assert_each(sample->passing, true, column, value);
     assert_each(sample->blocking, false, column, value);
@@ -149,10 +149,7 @@ START_TEST(both_formats_give_the_same_verdict)
     buffer_clear(&binary);
 }
 
-#define BYTES(literal)               \
-    {                                \
-        literal, sizeof(literal) - 1 \
-    }
+#define BYTES(literal) {literal, sizeof(literal) - 1}
 
 /* Types that have no codec. */
 static const struct {
@@ -163,7 +160,8 @@ static const struct {
      BYTES("Paid")},
     {{TYPE_CUSTOM, "Émile", "v=Émile;v!=Éric", "v!=émile"}, BYTES("Émile")},
     {{TYPE_CUSTOM, "2", "v=2", "v>1"}, BYTES("2")},
-    {{TYPE_CUSTOM, "(1)", NULL, ANYTHING ";v='(1)'"}, BYTES("\0\0\0\1\0\0\0\x17\0\0\0\4\0\0\0\1")},
+    {{TYPE_CUSTOM, "(1)", nullptr, ANYTHING ";v='(1)'"},
+     BYTES("\0\0\0\1\0\0\0\x17\0\0\0\4\0\0\0\1")},
     {{TYPE_MONEY, "$0.01", "v:is_set", ANYTHING ";v=$0.01"}, BYTES("\0\0\0\0\0\0\0\1")},
     {{TYPE_INT4_ARRAY, "[0:1]={NULL,7}", "v:contains:7.0;v:is_set", ANYTHING ";v:contains:0"},
      BYTES("\0\0\0\1\0\0\0\1\0\0\0\x17\0\0\0\2\0\0\0\0\xff\xff\xff\xff\0\0\0\4\0\0\0\7")},
@@ -171,9 +169,9 @@ static const struct {
      BYTES("\0\0\0\1\0\0\0\1\0\0\0\x19\0\0\0\2\0\0\0\1\0\0\0\3a,\"\xff\xff\xff\xff")},
     {{TYPE_TEXT_ARRAY, "{}", "v:is_empty", "v:is_set;v:contains:''"},
      BYTES("\0\0\0\0\0\0\0\0\0\0\0\x19")},
-    {{TYPE_TEXT_ARRAY, "{{1}}", NULL, ANYTHING},
+    {{TYPE_TEXT_ARRAY, "{{1}}", nullptr, ANYTHING},
      BYTES("\0\0\0\2\0\0\0\0\0\0\0\x19\0\0\0\1\0\0\0\1\0\0\0\1\0\0\0\1\0\0\0\0011")},
-    {{TYPE_TEXT_ARRAY, "{\"1}", NULL, ANYTHING},
+    {{TYPE_TEXT_ARRAY, "{\"1}", nullptr, ANYTHING},
      BYTES("\0\0\0\1\0\0\0\0\0\0\0\x19\0\0\0\1\0\0\0\1\0\0\0\0021")},
 };
 
@@ -227,15 +225,15 @@ START_TEST(short_and_long_numbers_are_in_one_order)
 START_TEST(a_long_list_is_searched_by_the_type_of_each_result)
 {
     static const struct sample results[] = {
-        {TYPE_TEXT, NULL, "007", "7"},
-        {TYPE_NUMERIC, NULL, "7.00", "11"},
-        {TYPE_BPCHAR, NULL, "eu  ", "e"},
-        {TYPE_CUSTOM, NULL, "eu", "EU"},
-        {TYPE_BOOL, NULL, "t", "f"},
-        {TYPE_BYTEA, NULL, "\\xab", "\\xac"},
-        {TYPE_INTERVAL, NULL, "1 day", "2d"},
-        {TYPE_TIMESTAMP, NULL, "2026-03-01 10:00", "2026-03-01"},
-        {TYPE_JSON, NULL, "3", "\"7\""},
+        {TYPE_TEXT, nullptr, "007", "7"},
+        {TYPE_NUMERIC, nullptr, "7.00", "11"},
+        {TYPE_BPCHAR, nullptr, "eu  ", "e"},
+        {TYPE_CUSTOM, nullptr, "eu", "EU"},
+        {TYPE_BOOL, nullptr, "t", "f"},
+        {TYPE_BYTEA, nullptr, "\\xab", "\\xac"},
+        {TYPE_INTERVAL, nullptr, "1 day", "2d"},
+        {TYPE_TIMESTAMP, nullptr, "2026-03-01 10:00", "2026-03-01"},
+        {TYPE_JSON, nullptr, "3", "\"7\""},
     };
 
     use("v:in:9|8|007|6|5|4|3|2|yes|eu|\\xAB|24h|now|1e30", EXPECT_ROW);
@@ -272,14 +270,14 @@ START_TEST(records_have_keys_for_columns)
     assert_each("id=007;n=007;a.b.0=true;a.b:contains:true;z:is_empty", true, column, record);
     assert_each("id=7;a!=1;z!=1;missing:is_empty;record:is_set", false, column, record);
     assert_each("a=1", false, column, SLICE("{\"a\": 2, \"a\": 1}"));
-    assert_each("a:is_empty", false, column, (struct slice){0});
+    assert_each("a:is_empty", false, column, (struct slice){});
     column.type = TYPE_TEXT;
     assert_each("n=7", false, column, record);
 }
 
 START_TEST(arguments_are_judged_as_a_record)
 {
-    struct json_object *record = NULL;
+    struct json_object *record = nullptr;
 
     ck_assert(exact_json_parse(SLICE("{\"amount\": 200.01, \"text\": \"150\"}"), &record, &error));
     use("amount <= 200.01, text <= 200", EXPECT_ROW);

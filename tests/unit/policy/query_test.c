@@ -51,12 +51,12 @@ static const struct {
 
 START_TEST(bindings_become_parameters)
 {
-    struct buffer out = {0};
-    struct strings names = {0};
+    struct buffer out = {};
+    struct strings names = {};
     struct error error;
     bool ok = query_rewrite(slice_of(queries[_i].query), queries[_i].dialect, &out, &names, &error);
 
-    ck_assert_int_eq(ok, queries[_i].rewritten != NULL);
+    ck_assert_int_eq(ok, queries[_i].rewritten != nullptr);
     if (ok) {
         buffer_put_u8(&out, 0);
         ck_assert_str_eq(out.data, queries[_i].rewritten);

@@ -10,15 +10,13 @@ static struct error error;
 static struct action action;
 static struct trial *trial;
 
-static bool vet(const struct source *source, const struct lookup *lookup, struct error *why)
+static bool vet(const struct source *, const struct lookup *lookup, struct error *why)
 {
-    (void)source;
     return !slice_is(slice_of(lookup->path), "/gone") || error_set(why, "22023", "no such path");
 }
 
-static bool find(void *context, struct slice name, struct rule_source *found)
+static bool find(void *, struct slice name, struct rule_source *found)
 {
-    (void)context;
     *found = (struct rule_source){.records = slice_is(name, "api"), .vet = vet};
     if (slice_is(name, "pg"))
         found->dialect = DIALECT_POSTGRES;
@@ -29,15 +27,15 @@ static bool find(void *context, struct slice name, struct rule_source *found)
 
 static const struct rule_sources sources = {.find = find};
 
-static void set_up(void)
+static void set_up()
 {
     rules = rules_new();
 }
 
-static void tear_down(void)
+static void tear_down()
 {
     trial_free(trial);
-    trial = NULL;
+    trial = nullptr;
     action_clear(&action);
     rules_free(rules);
 }
@@ -199,7 +197,7 @@ static const struct {
 START_TEST(an_action_gets_its_verdict)
 {
     struct node *fixtures = parse(trials[_i].fixtures);
-    struct buffer reason = {0};
+    struct buffer reason = {};
 
     begin(trials[_i].rule, trials[_i].arguments,
           "{\"me\": \"c1\", \"list\": [\"x\", \"y\"], \"nil\": null}");
@@ -226,10 +224,10 @@ static const struct {
 
 START_TEST(only_an_outage_is_excused_and_its_words_are_dropped)
 {
-    struct buffer out = {0};
+    struct buffer out = {};
     struct message message;
 
-    begin(failures[_i].rule, "{\"value\": 1}", NULL);
+    begin(failures[_i].rule, "{\"value\": 1}", nullptr);
     error_set(&error, failures[_i].sqlstate, "secret");
     message_put_error(&out, SEVERITY_ERROR, &error);
     struct slice wire = buffer_slice(&out);
@@ -262,9 +260,9 @@ static const struct {
     const char *context;
     const char *sqlstate;
 } calls[] = {
-    {NULL, NULL, "22023"},
-    {"[]", NULL, "22023"},
-    {"{\"a\": 1, \"a\": 2}", NULL, "22P02"},
+    {nullptr, nullptr, "22023"},
+    {"[]", nullptr, "22023"},
+    {"{\"a\": 1, \"a\": 2}", nullptr, "22P02"},
     {"{}", "null", "22023"},
     {"{}", "{\"Tenant\": \"w2\"}", "42501"},
     {"{}", "{\"tenant\": null}", "42501"},
@@ -274,7 +272,7 @@ static const struct {
 
 START_TEST(a_call_that_is_in_doubt_is_refused)
 {
-    struct pairs pinned = {0};
+    struct pairs pinned = {};
 
     ck_assert(pairs_set(&pinned, SLICE("tenant"), SLICE("w1")));
     ck_assert(!action_read(&action, slice_of(calls[_i].arguments), slice_of(calls[_i].context),

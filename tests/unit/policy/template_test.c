@@ -14,7 +14,7 @@ static const char *const templates[][2] = {
 START_TEST(only_a_name_in_braces_is_a_hole)
 {
     struct slice rest = slice_of(templates[_i][0]);
-    struct buffer seen = {0};
+    struct buffer seen = {};
 
     for (struct template_part part; template_next(&rest, &part);)
         buffer_printf(&seen, part.is_name ? "<%.*s>" : "%.*s", SLICE_ARGS(part.text));
@@ -25,7 +25,7 @@ END_TEST
 
 START_TEST(names_are_listed_once)
 {
-    struct strings names = {0};
+    struct strings names = {};
 
     ck_assert(template_names(SLICE("{\"a\":{\"b\":\"{x} {y} {x}\"}}"), &names));
     ck_assert_uint_eq(names.count, 2);

@@ -5,7 +5,7 @@
 static struct buffer out;
 static struct error error;
 
-static void clear_output(void)
+static void clear_output()
 {
     buffer_clear(&out);
 }
@@ -17,10 +17,7 @@ static void assert_output(struct slice expected)
     buffer_reset(&out);
 }
 
-#define FORMS(type, text, binary)              \
-    {                                          \
-        type, text, binary, sizeof(binary) - 1 \
-    }
+#define FORMS(type, text, binary) {type, text, binary, sizeof(binary) - 1}
 
 static const struct {
     uint32_t type;
@@ -103,25 +100,25 @@ static const struct {
 } spellings[] = {
     {TYPE_BOOL, " TRUE ", "t"},
     {TYPE_BOOL, "0", "f"},
-    {TYPE_BOOL, "2", NULL},
+    {TYPE_BOOL, "2", nullptr},
     {TYPE_INT2, "+007", "7"},
     {TYPE_INT2, "2.0", "2"},
-    {TYPE_INT2, "2.5", NULL},
-    {TYPE_INT2, "32768", NULL},
-    {TYPE_INT4, "1abc", NULL},
-    {TYPE_INT4, "", NULL},
-    {TYPE_INT8, "9223372036854775808", NULL},
-    {TYPE_INT8, "1e30", NULL},
-    {TYPE_OID, "-1", NULL},
+    {TYPE_INT2, "2.5", nullptr},
+    {TYPE_INT2, "32768", nullptr},
+    {TYPE_INT4, "1abc", nullptr},
+    {TYPE_INT4, "", nullptr},
+    {TYPE_INT8, "9223372036854775808", nullptr},
+    {TYPE_INT8, "1e30", nullptr},
+    {TYPE_OID, "-1", nullptr},
     {TYPE_NUMERIC, "1.50e1", "15.0"},
     {TYPE_NUMERIC, "-.0", "0.0"},
     {TYPE_NUMERIC, "-inf", "-Infinity"},
-    {TYPE_NUMERIC, "1e131072", NULL},
-    {TYPE_NUMERIC, "1e-16384", NULL},
-    {TYPE_NUMERIC, "1,5", NULL},
+    {TYPE_NUMERIC, "1e131072", nullptr},
+    {TYPE_NUMERIC, "1e-16384", nullptr},
+    {TYPE_NUMERIC, "1,5", nullptr},
     {TYPE_FLOAT4, "100000", "100000"},
     {TYPE_FLOAT4, "1000000", "1e+06"},
-    {TYPE_FLOAT4, "1e39", NULL},
+    {TYPE_FLOAT4, "1e39", nullptr},
     {TYPE_FLOAT8, "0.0001", "0.0001"},
     {TYPE_FLOAT8, "0.00001", "1e-05"},
     {TYPE_FLOAT8, "1e14", "100000000000000"},
@@ -132,50 +129,50 @@ static const struct {
     {TYPE_FLOAT8, "4.9e-324", "5e-324"},
     {TYPE_FLOAT8, "-0.0", "-0"},
     {TYPE_FLOAT8, "nan", "NaN"},
-    {TYPE_FLOAT8, "1e-999", NULL},
-    {TYPE_FLOAT8, "0x10", NULL},
+    {TYPE_FLOAT8, "1e-999", nullptr},
+    {TYPE_FLOAT8, "0x10", nullptr},
     {TYPE_DATE, "2024-02-29T00:00:00", "2024-02-29"},
     {TYPE_DATE, "0001-02-29 BC", "0001-02-29 BC"},
-    {TYPE_DATE, "2026-02-29", NULL},
-    {TYPE_DATE, "0000-00-00", NULL},
-    {TYPE_DATE, "2026-03-01 10:00", NULL},
-    {TYPE_DATE, "9999999-01-01", NULL},
+    {TYPE_DATE, "2026-02-29", nullptr},
+    {TYPE_DATE, "0000-00-00", nullptr},
+    {TYPE_DATE, "2026-03-01 10:00", nullptr},
+    {TYPE_DATE, "9999999-01-01", nullptr},
     {TYPE_DATE, "4714-11-24 BC", "4714-11-24 BC"},
-    {TYPE_DATE, "4714-11-23 BC", NULL},
+    {TYPE_DATE, "4714-11-23 BC", nullptr},
     {TYPE_DATE, "5874897-12-31", "5874897-12-31"},
-    {TYPE_DATE, "5874898-01-01", NULL},
+    {TYPE_DATE, "5874898-01-01", nullptr},
     {TYPE_TIME, "9:05", "09:05:00"},
     {TYPE_TIME, "24:00:00", "24:00:00"},
-    {TYPE_TIME, "24:00:01", NULL},
+    {TYPE_TIME, "24:00:01", nullptr},
     {TYPE_TIMESTAMP, "2026-03-01T01:00:00.50+02:00", "2026-02-28 23:00:00.5"},
     {TYPE_TIMESTAMP, "2026-12-31 23:59:59.9999996", "2027-01-01 00:00:00"},
-    {TYPE_TIMESTAMP, "300000-01-01", NULL},
+    {TYPE_TIMESTAMP, "300000-01-01", nullptr},
     {TYPE_TIMESTAMP, "294276-12-31 23:59:59.999999", "294276-12-31 23:59:59.999999"},
-    {TYPE_TIMESTAMP, "294277-01-01", NULL},
-    {TYPE_TIMESTAMP, "294277-01-09 04:00:54.775807", NULL}, /* the bits of infinity */
+    {TYPE_TIMESTAMP, "294277-01-01", nullptr},
+    {TYPE_TIMESTAMP, "294277-01-09 04:00:54.775807", nullptr}, /* the bits of infinity */
     {TYPE_TIMESTAMP, "4714-11-24 BC", "4714-11-24 00:00:00 BC"},
-    {TYPE_TIMESTAMP, "4714-11-23 23:59:59.999999 BC", NULL},
+    {TYPE_TIMESTAMP, "4714-11-23 23:59:59.999999 BC", nullptr},
     {TYPE_TIMESTAMPTZ, "2026-03-01T10:00Z", "2026-03-01 10:00:00+00"},
     {TYPE_TIMESTAMPTZ, "0001-01-01 00:00:00+05:53:28", "0001-12-31 18:06:32+00 BC"},
     {TYPE_INTERVAL, "36 hours", "36:00:00"},
     {TYPE_INTERVAL, "-Infinity", "-infinity"},
     {TYPE_INTERVAL, "-2562047788:00:54.775808", "-2562047788:00:54.775808"},
-    {TYPE_INTERVAL, "2147483647 mons 2147483647 days 2562047788:00:54.775807", NULL},
+    {TYPE_INTERVAL, "2147483647 mons 2147483647 days 2562047788:00:54.775807", nullptr},
     {TYPE_INTERVAL, "0s", "00:00:00"},
-    {TYPE_INTERVAL, "-1 2:03:04", NULL},
-    {TYPE_INTERVAL, "9999999999 days", NULL},
+    {TYPE_INTERVAL, "-1 2:03:04", nullptr},
+    {TYPE_INTERVAL, "9999999999 days", nullptr},
     {TYPE_UUID, "{A0EEBC999C0B4EF8BB6D6BB9BD380A11}", "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"},
-    {TYPE_UUID, "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a1", NULL},
+    {TYPE_UUID, "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a1", nullptr},
     {TYPE_BYTEA, "a\\\\\\001", "\\x615c01"},
-    {TYPE_BYTEA, "\\x0", NULL},
-    {TYPE_TEXT, "\xff", NULL},
+    {TYPE_BYTEA, "\\x0", nullptr},
+    {TYPE_TEXT, "\xff", nullptr},
 };
 
 START_TEST(a_row_holds_text_as_postgresql_prints_it)
 {
     struct column column = {SLICE("c"), spellings[_i].type, false};
     struct slice value = slice_of(spellings[_i].text);
-    bool fits = spellings[_i].printed != NULL;
+    bool fits = spellings[_i].printed != nullptr;
 
     ck_assert_int_eq(codec_put_row(&out, &column, &value, 1, &error), fits);
     buffer_consume(&out, fits ? MESSAGE_HEADER_BYTES + sizeof(uint16_t) + sizeof(uint32_t) : 0);
@@ -188,7 +185,7 @@ START_TEST(a_row_is_written_whole_or_not_at_all)
 {
     const struct column columns[] = {{SLICE("a"), TYPE_TEXT}, {SLICE("b"), TYPE_INT2, true}};
 
-    ck_assert(codec_put_row(&out, columns, (struct slice[]){{0}, SLICE("7")}, 2, &error));
+    ck_assert(codec_put_row(&out, columns, (struct slice[]){{}, SLICE("7")}, 2, &error));
     ck_assert(
         !codec_put_row(&out, columns, (struct slice[]){SLICE(""), SLICE("secret")}, 2, &error));
     assert_output(SLICE("D\0\0\0\x10\0\2\xff\xff\xff\xff\0\0\0\2\0\7"));
@@ -231,7 +228,7 @@ START_TEST(casts_name_types)
 
 void add_tests(TCase *tests)
 {
-    tcase_add_checked_fixture(tests, NULL, clear_output);
+    tcase_add_checked_fixture(tests, nullptr, clear_output);
     tcase_add_loop_test(tests, each_form_gives_the_other, 0, COUNT_OF(forms));
     tcase_add_test(tests, a_numeric_that_is_cut_to_zero_has_no_sign);
     tcase_add_loop_test(tests, a_binary_value_of_the_wrong_size_fails, 0, COUNT_OF(forms));

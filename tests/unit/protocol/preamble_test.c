@@ -3,10 +3,7 @@
 
 #include <stdlib.h>
 
-#define BYTES(literal)               \
-    {                                \
-        literal, sizeof(literal) - 1 \
-    }
+#define BYTES(literal) {literal, sizeof(literal) - 1}
 #define V2 "\r\n\r\n\0\r\nQUIT\n"
 #define FROM_TO_V4 "\xc0\0\2\7\x7f\0\0\1\x30\x39\x19\x21"
 #define TO_V6 "\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\1\x30\x39\x19\x21"
@@ -48,7 +45,7 @@ static const struct {
 
 START_TEST(a_header_names_the_client_and_leaves_what_follows)
 {
-    struct buffer input = {0};
+    struct buffer input = {};
     struct preamble preamble;
     char client[IP_TEXT_BYTES] = "";
     size_t taken;
@@ -133,7 +130,7 @@ START_TEST(a_network_holds_its_own_addresses)
     struct ip ip;
     bool parsed = network_parse(slice_of(networks[_i].text), &network);
 
-    ck_assert_int_eq(parsed, networks[_i].inside != NULL);
+    ck_assert_int_eq(parsed, networks[_i].inside != nullptr);
     if (!parsed)
         return;
     ck_assert(ip_parse(slice_of(networks[_i].inside), &ip) && network_contains(&network, &ip));

@@ -22,7 +22,7 @@ static struct error error;
 static struct sasl exchange;
 static struct buffer out;
 
-static void start(void)
+static void start()
 {
     struct scram_secret *secret = scram_secret_new(SLICE(VERIFIER), &error);
 
@@ -30,7 +30,7 @@ static void start(void)
     scram_secret_free(secret);
 }
 
-static void finish(void)
+static void finish()
 {
     sasl_clear(&exchange);
     buffer_clear(&out);
@@ -51,7 +51,7 @@ static bool send_body(struct slice body, bool first)
 
 static bool send_first(const char *mechanism, struct slice first)
 {
-    struct buffer body = {0};
+    struct buffer body = {};
 
     buffer_put_string(&body, slice_of(mechanism));
     buffer_put_u32(&body, (uint32_t)first.size);
@@ -97,15 +97,15 @@ static const struct {
     const char *final; /* NULL if the first is refused */
     const char *sqlstate;
 } failures[] = {
-    {0, "PLAIN", FIRST, NULL, "08P01"},
-    {0, PLUS, "p=tls-server-end-point,,n=,r=a", NULL, "08P01"},
-    {3, PLAIN, "p=tls-server-end-point,,n=,r=a", NULL, "08P01"},
-    {3, PLUS, "p=tls-unique,,n=,r=a", NULL, "08P01"},
-    {3, PLUS, FIRST, NULL, "08P01"},
-    {3, PLAIN, "y,,n=,r=a", NULL, "28000"},
-    {0, PLAIN, "n,a=root,n=,r=a", NULL, "08P01"},
-    {0, PLAIN, "n,,m=x,n=,r=a", NULL, "08P01"},
-    {0, PLAIN, "n,,n=,r=a\n", NULL, "08P01"},
+    {0, "PLAIN", FIRST, nullptr, "08P01"},
+    {0, PLUS, "p=tls-server-end-point,,n=,r=a", nullptr, "08P01"},
+    {3, PLAIN, "p=tls-server-end-point,,n=,r=a", nullptr, "08P01"},
+    {3, PLUS, "p=tls-unique,,n=,r=a", nullptr, "08P01"},
+    {3, PLUS, FIRST, nullptr, "08P01"},
+    {3, PLAIN, "y,,n=,r=a", nullptr, "28000"},
+    {0, PLAIN, "n,a=root,n=,r=a", nullptr, "08P01"},
+    {0, PLAIN, "n,,m=x,n=,r=a", nullptr, "08P01"},
+    {0, PLAIN, "n,,n=,r=a\n", nullptr, "08P01"},
     {0, PLAIN, "y,,n=user,r=rOprNGfwEbeRWgbNEkqO", FINAL, "28000"},
     {3, PLUS, "p=tls-server-end-point,,n=,r=rOprNGfwEbeRWgbNEkqO",
      "c=cD10bHMtc2VydmVyLWVuZC1wb2ludCwsAAAB,r=" NONCE ",p=" PROOF, "28000"},
@@ -124,7 +124,7 @@ START_TEST(a_faulty_exchange_fails)
 
     exchange.binding_size = failures[_i].binding_size;
     ck_assert_int_eq(send_first(failures[_i].mechanism, slice_of(failures[_i].first)),
-                     final != NULL);
+                     final != nullptr);
     ck_assert(!final || !send_body(slice_of(final), false));
     ck_assert_str_eq(error.sqlstate, failures[_i].sqlstate);
     ck_assert_uint_eq(buffer_size(&out), 0);

@@ -4,10 +4,7 @@
 
 #include <stdlib.h>
 
-#define BYTES(literal)               \
-    {                                \
-        literal, sizeof(literal) - 1 \
-    }
+#define BYTES(literal) {literal, sizeof(literal) - 1}
 
 static struct error error;
 
@@ -101,7 +98,7 @@ static const struct {
 
 START_TEST(anything_beyond_3_0_is_negotiated_away)
 {
-    struct buffer out = {0};
+    struct buffer out = {};
 
     greeting_negotiate(&negotiations[_i].greeting, &out);
     ck_assert(slice_equal(buffer_slice(&out), negotiations[_i].reply));
@@ -119,8 +116,8 @@ static void check_startup(const char *parameters, const char *outcome)
 {
     char *wire = strdup(parameters);
     struct slice bytes = {wire, strlen(wire) + 1};
-    struct startup startup = {0};
-    struct buffer out = {0};
+    struct startup startup = {};
+    struct buffer out = {};
 
     for (char *bar = wire; (bar = strchr(bar, '|')); bar++)
         *bar = '\0';
@@ -176,7 +173,7 @@ START_TEST(parameters_are_read_or_refused)
 
 START_TEST(parameters_are_limited_in_number)
 {
-    struct buffer text = {0};
+    struct buffer text = {};
 
     buffer_printf(&text, "user|u|options|");
     for (int count = 2; count < STARTUP_MOST_PARAMETERS; count++)

@@ -45,8 +45,8 @@ END_TEST
 
 START_TEST(a_bind_decodes_only_when_whole)
 {
-    const struct slice values[] = {SLICE("one"), {0}, SLICE("")};
-    struct buffer out = {0};
+    const struct slice values[] = {SLICE("one"), {}, SLICE("")};
+    struct buffer out = {};
     struct error error;
     struct bind bind;
 
@@ -91,7 +91,7 @@ END_TEST
 
 START_TEST(a_long_error_is_cut_between_characters)
 {
-    struct buffer name = {0};
+    struct buffer name = {};
     struct error error;
 
     for (int i = 0; i < 400; i++)
@@ -106,7 +106,7 @@ END_TEST
 
 START_TEST(a_buffer_is_a_queue)
 {
-    struct buffer queue = {0};
+    struct buffer queue = {};
     uint32_t next = 0;
 
     for (uint32_t i = 0; i < 30000; i++) {
@@ -129,7 +129,7 @@ START_TEST(a_table_finds_what_it_still_has)
 {
     static struct table_entry entries[500];
     static char keys[COUNT_OF(entries)][8];
-    struct table table = {0};
+    struct table table = {};
 
     for (size_t i = 0; i < COUNT_OF(entries); i++) {
         (void)snprintf(keys[i], sizeof keys[i], "%zu", i);
@@ -138,8 +138,8 @@ START_TEST(a_table_finds_what_it_still_has)
     for (size_t i = 0; i < COUNT_OF(entries); i += 2)
         table_remove(&table, &entries[i]);
     for (size_t i = 0; i < COUNT_OF(entries); i++)
-        ck_assert_ptr_eq(table_find(&table, slice_of(keys[i])), i % 2 ? &entries[i] : NULL);
-    table_clear(&table, NULL);
+        ck_assert_ptr_eq(table_find(&table, slice_of(keys[i])), i % 2 ? &entries[i] : nullptr);
+    table_clear(&table, nullptr);
 }
 END_TEST
 

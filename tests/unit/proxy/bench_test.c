@@ -13,7 +13,7 @@ static int compare_values(const void *a, const void *b)
            (*(const uint64_t *)a < *(const uint64_t *)b);
 }
 
-static void reset_board(void)
+static void reset_board()
 {
     memset(&board, 0, sizeof board);
     board.workload = (struct workload){"SELECT 1", .clients = 1, .rounds = 3, .seconds = 2};
@@ -61,15 +61,20 @@ START_TEST(bands_hold_every_value_once)
 }
 END_TEST
 
+static void assert_phrase(struct phrase phrase, const char *text)
+{
+    ck_assert_str_eq(phrase.text, text);
+}
+
 START_TEST(phrases)
 {
-    ck_assert_str_eq(phrase_count(1002003).text, "1,002,003");
-    ck_assert_str_eq(phrase_duration(999).text, "999 µs");
-    ck_assert_str_eq(phrase_duration(1234).text, "1.23 ms");
-    ck_assert_str_eq(phrase_duration(999700).text, "1 s");
-    ck_assert_str_eq(phrase_line(" a\r\n  b\033[0m\xc2\x9b\xff", 99).text, "a b [0m ?");
-    ck_assert_str_eq(phrase_line("éééé", 4).text, "éééé");
-    ck_assert_str_eq(phrase_line("ééééé", 4).text, "ééé…");
+    assert_phrase(phrase_count(1002003), "1,002,003");
+    assert_phrase(phrase_duration(999), "999 µs");
+    assert_phrase(phrase_duration(1234), "1.23 ms");
+    assert_phrase(phrase_duration(999700), "1 s");
+    assert_phrase(phrase_line(" a\r\n  b\033[0m\xc2\x9b\xff", 99), "a b [0m ?");
+    assert_phrase(phrase_line("éééé", 4), "éééé");
+    assert_phrase(phrase_line("ééééé", 4), "ééé…");
 
     char long_text[2001] = "";
     for (size_t i = 0; i < 2000; i++)
@@ -80,14 +85,14 @@ END_TEST
 
 START_TEST(ranges_reach_both_ends_and_no_further)
 {
-    struct bench_parameter parameter = {0};
+    struct bench_parameter parameter = {};
     struct bench_digits digits;
     struct error error;
-    unsigned seen[4] = {0};
+    unsigned seen[4] = {};
     uint64_t seed = 0;
     ck_assert(bench_parameter_init(&parameter, "random:-2..1", &error));
     for (int i = 0; i < 4000; i++) {
-        long value = strtol(bench_parameter_draw(&parameter, &seed, &digits), NULL, 10);
+        long value = strtol(bench_parameter_draw(&parameter, &seed, &digits), nullptr, 10);
         ck_assert(value >= -2 && value <= 1);
         seen[value + 2]++;
     }
@@ -108,7 +113,7 @@ END_TEST
 static char *report_in(void (*put)(struct buffer *out, const struct scoreboard *board))
 {
     struct error error;
-    struct buffer out = {0};
+    struct buffer out = {};
     board.count = 3;
     board.scores[0] = (struct score){"slow", .turns = {900, 5000, 1000}, .turn_count = 3};
     board.scores[1] = (struct score){"<b>\"&\033", .turns = {1500, 2500}, .turn_count = 2};
@@ -144,12 +149,12 @@ START_TEST(json_report)
     static const char *const expected[][2] = {
         {"targets.0.throughput", "1000.000"}, {"targets.1.label", "<b>\"& "},
         {"targets.1.ratios.throughput", "2"}, {"targets.1.latency_us.p50", "100"},
-        {"targets.2.failures.0.count", "2"},  {"targets.2.latency_us", NULL},
-        {"targets.2.ratios.p50", NULL},
+        {"targets.2.failures.0.count", "2"},  {"targets.2.latency_us", nullptr},
+        {"targets.2.ratios.p50", nullptr},
     };
     char *text = report_in(scoreboard_put_json);
-    struct json_object *root = NULL;
-    struct json_object *found = NULL;
+    struct json_object *root = nullptr;
+    struct json_object *found = nullptr;
     struct error error;
     ck_assert(exact_json_parse(slice_of(text), &root, &error));
     for (size_t i = 0; i < COUNT_OF(expected); i++) {
@@ -174,7 +179,7 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    tcase_add_checked_fixture(tests, reset_board, NULL);
+    tcase_add_checked_fixture(tests, reset_board, nullptr);
     tcase_add_test(tests, small_values_are_exact);
     tcase_add_test(tests, quantiles_agree_with_sorting);
     tcase_add_test(tests, bands_hold_every_value_once);

@@ -33,10 +33,10 @@ static const struct {
 
 START_TEST(addresses_are_parsed)
 {
-    struct address address = {0};
+    struct address address = {};
 
     ck_assert_int_eq(address_parse(addresses[_i].text, &address, &error),
-                     addresses[_i].host != NULL);
+                     addresses[_i].host != nullptr);
     ck_assert_str_eq(address.host, addresses[_i].host ? addresses[_i].host : "");
     ck_assert_int_eq(address.port, addresses[_i].port);
 }
@@ -72,9 +72,9 @@ START_TEST(each_method_keeps_to_its_routes)
     SSL *tls = SSL_new(context);
 
     for (int i = 0; i < 4; i++) {
-        const struct route route = {.local = i >= 2, .tls = i % 2 ? tls : NULL};
+        const struct route route = {.local = i >= 2, .tls = i % 2 ? tls : nullptr};
         ck_assert_int_eq(method_permitted(&user, route, &error), routes[_i].permitted[i]);
-        ck_assert_int_eq(method_permitted(NULL, route, &error), routes[0].permitted[i]);
+        ck_assert_int_eq(method_permitted(nullptr, route, &error), routes[0].permitted[i]);
     }
     SSL_free(tls);
     SSL_CTX_free(context);

@@ -21,7 +21,7 @@ static struct sample {
 
 #define AT(member) offsetof(struct sample, member)
 
-static const char *const colours[] = {"red", "green", NULL};
+static const char *const colours[] = {"red", "green", nullptr};
 static const struct field fields[] = {
     {"text", FIELD_TEXT, AT(text)},
     {"secret", FIELD_SECRET, AT(secret)},
@@ -34,20 +34,20 @@ static const struct field fields[] = {
     {"list", FIELD_LIST, AT(list)},
     {"map", FIELD_SECRET_MAP, AT(map)},
     {"json", FIELD_JSON, AT(json)},
-    {0},
+    {},
 };
 static const struct form form = {{fields}};
 static struct faults faults;
 
-static void start(void)
+static void start()
 {
-    sample = (struct sample){0};
+    sample = (struct sample){};
     faults.file = "/etc/gw/file";
     setenv("SAMPLE", "a\"b ${env:SAMPLE}", 1);
     unsetenv("UNSET");
 }
 
-static void finish(void)
+static void finish()
 {
     form_clear(&form, &sample);
     faults_clear(&faults);
@@ -57,7 +57,7 @@ static void finish(void)
 static const char *load(const char *text)
 {
     if (*text_skip_mark(slice_of(text)).data == '[') {
-        struct node root = {0};
+        struct node root = {};
         ini_read(&root, slice_of(text), &faults);
         form_load(&form, &sample, &root.children[0], &faults);
         ini_clear(&root);
@@ -198,7 +198,7 @@ END_TEST
 START_TEST(takes_a_long_line_whole_or_not_at_all)
 {
     int size = INI_LINE_BYTES - (int)strlen("secret=");
-    struct buffer text = {0};
+    struct buffer text = {};
     buffer_printf(&text, "[s]\nsecret=%0*d\ncount=2%c", size + _i, 0, '\0');
     const char *report = load(text.data);
     ck_assert_str_eq(report, _i ? "/etc/gw/file:2: the line is longer than 65536 bytes\n" : "");

@@ -4,15 +4,15 @@
 static struct passes passes;
 static struct config *config;
 
-static void start(void)
+static void start()
 {
-    struct faults faults = {0};
-    passes = (struct passes){0};
+    struct faults faults = {};
+    passes = (struct passes){};
     config = config_from_text(SLICE("[user a]\npassword = p\nadmin = true"), SLICE(""), &faults);
     ck_assert_ptr_nonnull(config);
 }
 
-static void finish(void)
+static void finish()
 {
     passes_clear(&passes);
     config_release(config);
@@ -20,7 +20,8 @@ static void finish(void)
 
 static bool holds(const struct pass *pass, int64_t now)
 {
-    return passes_find(&passes, (struct slice){pass->token, PASS_TOKEN_BYTES}, config, now) != NULL;
+    return passes_find(&passes, (struct slice){pass->token, PASS_TOKEN_BYTES}, config, now) !=
+           nullptr;
 }
 
 START_TEST(a_pass_lasts_twelve_hours)

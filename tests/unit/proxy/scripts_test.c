@@ -6,12 +6,12 @@
 static const struct guard_options postgres = {DIALECT_POSTGRES, 15};
 static struct scripts scripts;
 
-static void set_up(void)
+static void set_up()
 {
     scripts_init(&scripts);
 }
 
-static void tear_down(void)
+static void tear_down()
 {
     scripts_clear(&scripts);
     ck_assert_uint_eq(scripts.bytes, 0);

@@ -44,7 +44,7 @@ END_TEST
 
 START_TEST(a_text_is_cut_between_characters)
 {
-    struct buffer text = {0};
+    struct buffer text = {};
 
     while (buffer_size(&text) <= ENTRY_TEXT_BYTES)
         buffer_put(&text, SLICE("表"));
@@ -58,7 +58,7 @@ END_TEST
 
 static char *recent_after(struct audit *audit, uint64_t after)
 {
-    struct buffer out = {0};
+    struct buffer out = {};
 
     audit_put_recent(audit, after, &out);
     return buffer_take_string(&out);
@@ -67,7 +67,7 @@ static char *recent_after(struct audit *audit, uint64_t after)
 START_TEST(recent_activity_keeps_the_latest_entries)
 {
     struct audit *audit = audit_new(1);
-    char *text = NULL;
+    char *text = nullptr;
 
     for (int i = 0; i < ACTIVITY_ENTRIES + 10; i++)
         audit_add(audit, 0, &(struct audit_entry){"login", "ok"});
@@ -87,7 +87,7 @@ END_TEST
 
 START_TEST(percentiles_are_spread_over_their_bucket)
 {
-    struct histogram histogram = {0};
+    struct histogram histogram = {};
 
     ck_assert_int_eq(histogram_percentile(&histogram, 0.5), -1);
     histogram.counts[0] = 2; /* up to 100 */
